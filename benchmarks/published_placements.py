@@ -2,6 +2,44 @@
 
 The measurements are from Langer et al. (CUG 2012). Nothing here is fitted: the links have their
 nominal speeds, and latency is left out. Rates are MB/s from each rank.
+
+`Pattern.published` gives the published sizes of messages on Intrepid, Dawn, Cielo and Sequoia
+exactly. Links carry 425 MB/s on BlueGene/P and 175 MB/s on BlueGene/L.
+
+On 8 x 8 x 8 BlueGene/P nodes the rank grid is not published. We assume 4 ranks on a node and 16
+slabs, each on a tile of 4 x 4 x 2 nodes, with the whole machine tilted along X.
+
+    mapping             measured   model, slabs of 16 x 8   model, slabs of 8 x 16
+    TXYZ                    54.7                     96.3                    128.4
+    XYZT                   128.6                     96.3                     96.3
+    tiled                  132.9                    128.4                     96.3
+    tilted in z            170.2                    128.4                     96.3
+    tilted in z and y      195.8                     99.4                     71.7
+
+The model has the scale, within a factor of three, but not the order. It misses how slow TXYZ was.
+It finds that tilting gains nothing or loses, where two tilts gained 47%. A likely cause is that
+these machines route adaptively, and so can use the extra paths that a tilt opens. The assumed slab
+alone moves the figures by a third.
+
+On 48 x 32 x 16 BlueGene/P nodes, with slabs of 32 x 16, we assume 4 ranks on a node. Planes are
+tilted through the whole machine, and blocks each within itself.
+
+    mapping                          measured   model
+    XYZT                                    8    14.5
+    a plane, tilted twice                  28    12.3
+    8 x 8 x 8 blocks, tilted twice         31    50.6
+
+The model agrees that blocks are best, at 3.5 times XYZT against 3.9 measured, but its rates for
+those two are 1.6 to 1.8 times too high. It disagrees on the tilted plane, which it puts below XYZT.
+
+On N x 32 x 32 BlueGene/L nodes, with np = nq = 32, we assume one rank on a node. The model gives:
+
+    N         1      2      4      8     16     32     64
+    ZYXT   42.4   42.4   42.4   42.4   42.4   42.4   42.4
+    XYZT   42.4   42.4   56.5   67.8   56.5   42.4   21.2
+
+This agrees with the published trend: ZYXT holds its rate, while XYZT is faster when small and falls
+when large.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,10 @@
-"""Numbers as users give them: bare, as strings with a unit, or as a library's quantities."""
+"""Numbers as users give them: bare, as strings with a unit, or as a library's quantities.
+
+A string is one number, then unit names with powers, joined by spaces, * or /. It holds at most 200
+characters, a power is one digit, and it is never evaluated. Any unit name that Pint defines is
+known, except those with an offset, such as Celsius. Pint is loaded only for uncommon names. A whole
+number must be below 2^64.
+"""
 
 import math
 import re

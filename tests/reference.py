@@ -12,6 +12,8 @@ import textwrap
 import surface
 from support.ranks import ROOT
 
+from pyf3d import cli
+
 PAGE, RECORD = ROOT / "docs" / "reference.md", ROOT / "tests" / "surface.txt"
 
 OPENING = """\
@@ -132,6 +134,7 @@ def page():
     for name, (summary, actions) in surface.commands().items():
         rows = [(_argument(each), _prose(each.help or "")) for each in actions]
         parts += [f"### pyf3d {name}", _prose(summary), _table(("argument", "meaning"), rows)]
+        parts += _about(cli._module(name))[1:]
     rows = [(f"`{name}`", about) for name, about in surface.ENVIRONMENT.items()]
     parts += ["## Environment", _table(("variable", "meaning"), rows), "## Settings"]
     for package, listed in surface.settings().items():

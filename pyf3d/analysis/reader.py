@@ -32,7 +32,13 @@ class RunReader:
 
     @property
     def history(self) -> "xr.Dataset":
-        """A dataset over `time`, with a sample for each step that has been saved."""
+        """A dataset over `time`, with a sample for each step that has been saved.
+
+        It is saved every second at first, then at a tenth of the run's age, and at least every 5
+        minutes; also at each checkpoint, when the run stands still, and when it fails. If the state
+        becomes NaN, the history ends at the last sound step. A missing or altered segment is an
+        error that names it.
+        """
         attempts = 3  # a listing can miss a new file, and a resume can move one
         while True:
             try:
@@ -114,6 +120,12 @@ class RunReader:
 
         It is lazy: a slice opens only the files that it needs. `series` names the diagnostic, if
         several hold the field. For example, ``run.field("ne", time=20).isel(y=0)``.
+
+        By default the series with the most zones is used, and an instant is preferred to an
+        average. The result's `series` attribute says which. What is read is checked against
+        checksums, and a missing, cut or altered file is an error that names it. The exception is a
+        series' last index: without it that dump counts as unfinished. To delete a series' earliest
+        dumps, delete both their indexes and their data.
         """
         return self._fields.at(name, time, series)
 

@@ -47,6 +47,24 @@ class Run(RunReader):
             one envelope, such as "laser2" for the second quad.
         f_number: resizes the lenses. That needs a `PlaneDump`, as does one beam of a quad.
 
+        The default stretch begins at the last set or edit that has at least 4 steps after it. A
+        pulse is on while its power is at least 5% of its peak, and a rise within the first tenth
+        counts as on from the start. If over 8 changes in the second half of the run go on to its
+        end, as with feedback, they are averaged over.
+
+        The error is the standard error of a correlated series, by Geyer's initial positive
+        sequence. In the tests, on bursts whose correlation time is up to 3% of the record, its rms
+        matches the scatter between records to 15%. With under 10 independent samples and an error
+        above 1%, the call warns that the error is rough. The summary then says "Not settled" if the
+        two halves of the average differ by over 5%. It also does if over 2% of the power is still
+        going to fill the box.
+
+        A phase plate's lens is its square or round aperture, out to sin(angle) = 1 / 2f from its
+        centre. That of a Gaussian, a function or a file is a cone of three standard deviations of
+        the beam's spread along one axis. A plane wave's is one mode. A mode on the edge counts by
+        the share of its cell that is inside. Along an axis with one zone, all the light is in the
+        lens.
+
         For example, ``r = run.reflectivity("sbs", aperture=True); print(r.value, r.error)``.
         """
         from pyf3d.analysis.instruments.reflectivity import reflectivity
@@ -70,6 +88,27 @@ class Run(RunReader):
         `spectrum` and `power` (W). The instrument's response is a Gaussian, of full widths at half
         maximum `resolution` (um) and `time_resolution` (ps). The rest is as for `reflectivity`.
 
+        The product of the two widths cannot be under 0.441 lambda^2 / c, and a request for less is
+        refused. If you give one, the other is the narrowest possible. If you give neither,
+        `time_resolution` is a twelfth of the record. The result's attributes hold the widths that
+        were used. Lines are wider within about two response times of the record's ends, and of a
+        moment at which the run shortened its step. Polarisations, modes and envelopes add in power.
+
+        A run with a directory keeps the light in each envelope's lenses at every step, so nothing
+        is aliased, and the power is exact. For the spectrum's shape, the lens's modes are added
+        with random signs into 64 channels, which has no bias, and is exact for up to 64 modes. With
+        more, one speckle's weight is uncertain by an eighth. In a flow that gave each speckle its
+        own colour, benchmarks/kept_spectrum.py found an rms error of 1.2% of the width in the
+        centroid, and 0.6% in the width. A step takes at most 272 bytes of disk for one backward
+        wave. A branch, or a run that release 0.1.0 began, has this record only from where it
+        resumed.
+
+        A `PlaneDump` is used instead if it has every step, or if `f_number` or one beam of a quad
+        needs it. Its `every` must be in `Steps`. Samples dt apart span lambda^2 / (c dt), which is
+        4 nm for 0.1 ps at 351 nm. The call warns of aliasing if the seed, the laser's bandwidth or
+        the linear gain lies beyond that span, or if over 5% of the power is in its outer fifth. A
+        line that drifts right out of the span can go unnoticed.
+
         For example, ``run.fabs("sbs", resolution="0.1 nm").streak.plot()``.
         """
         from pyf3d.analysis.instruments.streak import fabs
@@ -90,6 +129,12 @@ class Run(RunReader):
         It holds `image`, in W per pixel against the angles in vacuum in degrees; its sum, `power`;
         and `whole_image`, which includes the lenses. The arguments are as for `reflectivity`.
 
+        A pixel is a mode of the box, and in 3D `image / solid_angle` is in W/sr. The plasma outside
+        the box is taken to be layered across z, so sin(angle) = k lambda / 2 pi. A seed's angle,
+        which is given in the plasma, therefore comes out smaller by the refractive index. Light
+        that returns along a beam tilted toward +x is at negative `angle_x`. Angles use each
+        envelope's central wavelength, so light 1% from that centre has an angle that is off by 1%.
+
         For example, ``run.nbi("sbs").image.plot()``.
         """
         from pyf3d.analysis.instruments.far_field import nbi
@@ -109,6 +154,10 @@ class Run(RunReader):
 
         It holds `image` and `power`, as `nbi` does; `deflection_x`, `deflection_y`, `spread` and
         `incident_spread`, in degrees in vacuum; and `spray`, the share outside the lens's cone.
+
+        The beam has the modes that are nearer to its lens than to any other. The deflection is the
+        centroid less the incident beam's, and the spread is the rms angle about the centroid.
+        `incident_spread` is NaN unless `laser_entrance` was recorded.
 
         For example, ``float(run.transmitted().deflection_x)``.
         """
@@ -132,6 +181,12 @@ class Run(RunReader):
         each multiple of the mean, and the full widths at half maximum of the autocovariance in um:
         `width_x`, `width_y` and `length`. `region`, such as {"x": (-20, 20)}, is by default the
         middle of the first beam's spot. `time` and `series` are as for `field`.
+
+        One polarisation from a square phase plate has a contrast of 1, a width of 0.886 f lambda,
+        and (1 + u) exp(-u) of its power above u times the mean. With N speckles in the region, the
+        figures scatter by about 1 / sqrt(N). A beam's edge would count as contrast, so give a
+        `region` for a tilted or a Gaussian beam. `length` is NaN if the dump is too short to show
+        it.
 
         For example, ``float(run.speckle(z=100).contrast)``.
         """
@@ -162,6 +217,20 @@ class Run(RunReader):
 
         It holds `signal`, `centroid`, `width` and `power`, each over the `source` "measured" and
         "simulated". The other arguments are as for `reflectivity`.
+
+        The table has up to a million rows. Its axis is headed `wavelength`, `shift` (from the first
+        beam's wavelength) or `time`, with a unit. A signal in %/nm, 1/nm or %, or headed
+        `reflectivity` alone, is a share of the incident power. One in W/nm or GW is a power. With
+        any other unit, or none, only the shape is compared, and the run is scaled to the same area.
+        A column headed `error`, `sigma` or `uncertainty` is drawn as a band. By default `process`
+        is the one in the column's name; or else the nearest in wavelength, or for a history all of
+        them.
+
+        The run is blurred by the response, and then averaged over each of the table's pixels.
+        Without a response, a spectrum has the default of `fabs`, and a history is not blurred. Both
+        curves are measured over the table's range, and within the run. The centroid is that of the
+        points above a tenth of the peak, and the width is between the outermost places at half the
+        peak. The power is a spectrum's integral or a history's mean, and includes any baseline.
 
         For example, ``run.compare("shot3.csv", resolution="0.05 nm").centroid``.
         """

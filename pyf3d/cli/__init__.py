@@ -2,7 +2,8 @@
 
 Each subcommand is a module of commands/, named after it ("io-tune" is io_tune.py), but several
 share live.py. `add_arguments(parser)` declares its options, and `main(arguments)` returns the exit
-status, or None for success. Only the module of the subcommand that is given is imported.
+status, or None for success. What follows the first paragraph of its docstring ends its `--help`.
+Only the module of the subcommand that is given is imported.
 """
 
 import argparse
@@ -50,6 +51,10 @@ def _module(command: str) -> ModuleType:
     return import_module(f"pyf3d.cli.commands.{name}")
 
 
+def _details(command: str) -> str:
+    return (_module(command).__doc__ or "").partition("\n\n")[2]
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
@@ -84,6 +89,8 @@ def _parse(words: list[str]) -> argparse.Namespace | None:
         command.set_defaults(command=name)
         if name == given:
             _module(name).add_arguments(command)
+            command.epilog = _details(name)
+            command.formatter_class = argparse.RawDescriptionHelpFormatter
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
         flag = unknown[0].partition("=")[0]

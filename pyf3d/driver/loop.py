@@ -1,6 +1,6 @@
 """The loop: it takes chunks of steps, and between them runs the diagnostics and the hooks.
 
-docs/architecture.md follows a step, a set and a checkpoint through it.
+The package's docstring follows a step, a set and a checkpoint through it.
 """
 
 from collections.abc import Callable, Iterator

@@ -115,7 +115,14 @@ class Driver:
     @property
     def replaying(self) -> bool:
         """Whether a resumed deck is still short of its checkpoint, and cannot read fields.
-        Not collective."""
+        Not collective.
+
+        Meanwhile `run` and `step` only advance `time` and reveal the history, and neither callbacks
+        nor dumps fire. A `set` or `edit` that the earlier run made is not applied twice: `edit`
+        hands out NaN, and discards the array. One that the earlier run did not make at that step is
+        refused, since it could have no effect. Leaving one out is refused too, unless `if not
+        sim.replaying:` is the reason.
+        """
         if self._loop and self._loop.replay:
             self._live.past.note_replaying(self._loop.replay.step, sys._getframe(1))
         return bool(self._loop and self._loop.replay)
@@ -146,7 +153,20 @@ class Driver:
     @property
     def user(self) -> dict[str, Any]:
         """The deck's own data, checkpointed: numbers, strings, arrays, lists, dicts.
-        Not collective."""
+        Not collective.
+
+        It is restored in place when the checkpoint is loaded, so a callback may hold on to a list
+        in it. Any other kind of value is refused early, by its key. If the ranks' dicts differ,
+        each rank gets its own back; on another number of ranks, all get rank 0's, with a warning.
+
+        A replayed deck reads the values that it read the first time. For that, a checkpoint has
+        room for 256 KiB of copies, one for each call whose callbacks changed the dict. Past that
+        size, the changes appear only when the checkpoint is loaded.
+
+        A quick loop of `step` calls does not look inside the old items of a list or dict of over
+        200. If such an item has changed in place, and the replayed deck does not confirm the saved
+        copy, the resume is refused. allow_changes="edits" accepts the copy.
+        """
         if self._loop and self._loop.replay and self._loop.replay.step:
             self._live.past.note_user(sys._getframe(1))
         return self._user
@@ -184,6 +204,10 @@ class Driver:
 
         The run ends with a summary and, if it has a directory, a checkpoint and a picture.
         For example, ``sim.run(until=20)`` or ``sim.run("0.1 ns")``.
+
+        The last step is the first that reaches `until`, to within a millionth of a step. The speed
+        in the summary counts only the solver's time. In a quick series of calls, the fourth and
+        later ones that last under 2 s leave those endings to `close` or to the end of the deck.
         """
         self._run(until)
 
@@ -329,6 +353,9 @@ class Driver:
         """Collective. Change settings between steps: all of them, or none if one is refused.
 
         The change is logged with the run. For example, ``sim.set({"beams[0].intensity": 1e15})``.
+
+        Every rank and every checkpoint holds the whole log of sets and edits. So to vary a beam's
+        power at every step of a long run, give the beam a `pulse`.
         """
         check_settings(settings, "sim.set")
         call = set_call(settings)
@@ -353,6 +380,8 @@ class Driver:
 
         It has copies of the state, the settings, the history and `user`, and the same callbacks,
         but no directory, and so no dumps or checkpoints. For example, ``other = sim.branch()``.
+
+        The copy is built from the deck again, so the input files must not have changed.
         """
         from pyf3d.driver.callback import Callback
 
@@ -382,6 +411,9 @@ class Driver:
 
         Call it before the first step. With the same deck, this run then ends as that one did, bit
         for bit, however that was steered. For example, ``sim.replay("runs/steered")``.
+
+        The log names edits, but does not hold their arrays. So the replay stops with an error at an
+        edit that the deck does not repeat.
         """
         from pyf3d.driver.restart.change_log import read_changes
 
@@ -397,6 +429,9 @@ class Driver:
 
         ``print(sim.timing())`` gives a table, ``sim.timing()["messages"]`` each rank's seconds, and
         ``sim.timing().imbalance`` the busiest rank's work over the mean.
+
+        The categories are the solver's own, such as light, flow and messages, and then I/O,
+        callbacks, steering and balancing. Pauses are left out.
         """
         from pyf3d.driver.console import timing
 

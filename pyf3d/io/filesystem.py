@@ -70,6 +70,21 @@ class FileSystem(Description):
     stripe_count, stripe_bytes: Lustre's striping; 0 leaves it alone, and a count of -1 is all.
     checkpoint_strategy: as `strategy`, for checkpoints.
 
+    The shipped profiles are "local", "lustre", "gpfs", "panasas" and "nfs". All write dumps by
+    "n-to-m" with a group for each node, and checkpoints by "n-to-n". Those for shared file systems
+    are starting points, and have not been measured there. io/README.md lists their values, and
+    gives the format of a profile of your own.
+
+    By default a directory holds 1000 entries, and a limit of L holds for up to L(L - 2) dumps. A
+    message is by default at most 64 MiB, and a leader holds one at a time. A larger part is
+    streamed in messages of about 1 MiB, up to 16 MiB ahead. Stripes are set with `lfs setstripe`
+    and as MPI-IO hints.
+
+    A run's dumps/, checkpoints/ and history/ may each be a link to a folder on another file system.
+    What a resume sets aside is then copied back to the run's directory. A fresh start keeps the
+    link, and leaves the earlier output on that file system in .set-aside/, with a link to it from
+    set-aside/.
+
     >>> import pyf3d as pf
     >>> pf.FileSystem("gpfs", strategy="n-to-m", group=32, writers=64).group
     32

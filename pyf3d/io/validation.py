@@ -3,6 +3,10 @@
 Records are parsed by Python's json and checked afterwards, because they may hold NaN or Infinity,
 which msgspec's parser refuses. A TypedDict's record is used as it was parsed, so keys that this
 version does not know stay in it when it is written again.
+
+A run's records have no limit on size, so that whatever was stored can be read. Memory is in
+proportion to a file's true size, not to any size that it claims. What a checkpoint's components
+saved is trusted once its checksum matches.
 """
 
 import re

@@ -68,6 +68,51 @@ class Simulation(Driver):
         and a checkpoint's name resumes from that one.
     allow_changes: the settings that may differ from the checkpoint's.
 
+    The directory is first touched by the first `run` or `step`, and a refusal changes nothing in
+    it. Files with names that a run does not use are left alone. Foreign files with names that it
+    does use are refused, unless `restart` is "fresh", which moves them to set-aside/. A directory
+    with a live run is always refused. A dead run's lock expires at once on the same host, and after
+    30 s on another. If the directory is moved, removed or taken over, the run stops with an error.
+
+    `restart` may be "step000001200" for that checkpoint of this directory, each time that the deck
+    is run. It may also be the path of another run, or of one of its checkpoints, which makes a
+    branch. A branch gets its parent's history but not its dumps, and repeating its command resumes
+    the branch. Output later than the starting point moves to set-aside/. With "auto", a run that
+    died before its first checkpoint starts from zero; one whose checkpoints are all damaged or
+    gone, or that finished without one, is refused. A job that `--retries` or Slurm launches again
+    resumes its own work, whatever `restart` says.
+
+    `allow_changes` takes the names that a refusal shows. They are settings, such as
+    "beams[0].intensity"; input files, such as "pulse.txt"; callbacks, such as "callbacks.ease_off";
+    and "physics[1]" or "solver" for the code of a process or a package of your own. A name covers
+    all that lies under it, so "plasma" covers "plasma.Te". "edits" keeps the checkpoint's sets and
+    edits, and passes over new ones during the replay, with a warning. "all" allows everything but a
+    change in the zones along z, the envelopes or the shapes of the stored arrays. A value that was
+    set or edited, or a field that has evolved, stays as the checkpoint has it, with a warning.
+
+    If a change of `planes_per_step` is allowed, the light is carried over to the new step. A step
+    that does not divide the old one begins when the plasma next takes a step, and slabs must end on
+    the blocks of both.
+
+    A script's input files are compared by name and checksum; in a notebook only the values sampled
+    from them are. A pulse that is a function is compared at every step up to the checkpoint, and
+    may change after that. Differences of rounding, as between processors, count as no change,
+    except in an edit before the first step, which may then need "edits".
+
+    A run is bound only by what its deck stated. If a later release changes a default that the deck
+    leaves out, the run goes on with the new one and says so once; state the old value to keep it.
+    An argument may be added to the deck or taken out if its value stays the same. One that is newer
+    than the run must have its default, or the value that does as before, such as
+    relativistic=False. In the files of release 0.1.0, and among this class's own keywords, a value
+    that equals its default counts as left out. That release kept no recipes, so until its run has a
+    new checkpoint, pulses, callbacks and edits are held to their text and to the parameters that
+    they name.
+
+    In a layout, shares may be uneven. A rank needs one zone along x and y, and one block of
+    `planes_per_step` planes along z. The automatic layout keeps planes whole while every rank has a
+    block, then keeps each slab within a node, and then gives the busiest rank the least work. A
+    rank with under 4,096 zones takes only one thread.
+
     Making one is not collective, but its first use is.
 
     >>> sim = pf.Simulation(
@@ -177,6 +222,13 @@ class Simulation(Driver):
         `sbs_share` over `z` in um; and `sbs_spectrum` and `sbs_gain` over `sbs_wavelength` in um.
         SRS has the same. The beam has its mean intensity: speckles lower the threshold. Crossing
         beams trade power first, and their shares, such as `transmission_laser2`, are there too.
+
+        Noise is Te (w_j / w_r) dw / (2 pi) for each transverse mode. A phase plate has a mode for
+        each (f lambda)^2 of its spot, so the result is the light within the aperture. Any other
+        beam has one mode. Seeds enter at the far end, and are not in the spectra. Only what
+        `physics` lists is on. The beams of an envelope count as one, at the first one's frequency.
+        The gain is evaluated at up to 384 points along z. Once the simulation has been built, the
+        estimate uses the plasma, the beams and the seeds as they are then.
 
         >>> reflectivity = float(sim.estimate()["sbs_reflectivity"])
         """

@@ -1,4 +1,8 @@
-"""The third-order predictor-corrector with a variable step, and its longest stable step."""
+"""The third-order predictor-corrector with a variable step, and its longest stable step.
+
+The projection estimates u to second order, which is then the order where the density varies. Above
+a density ratio of 4.8 the projection is iterated.
+"""
 
 import math
 from collections.abc import Sequence

@@ -39,6 +39,42 @@ class Simulation(Driver):
     directory, random_seed, placement, threads, filesystem, restart, allow_changes: as for
         `pf.Simulation`.
 
+    The automatic step follows advection, diffusion and buoyancy, and grows by at most 20% a step.
+    After an edit or a change of `diffusivity`, the next step projects the velocity and starts the
+    integrator afresh, which costs about as much as ten steps.
+
+    The filter acts after each step along each axis, so shorter steps filter more. It takes sin^8(k
+    dx / 2) / (2 + cos(k dx)) of each wave of density and momentum: all of a wave 2 zones long, 3%
+    of one of 4 zones, and 0.02% of one of 8. It also shares any density beyond that of the two
+    fluids with the neighbouring zones. Both conserve mass, and filter=0.5 halves both. A run stops
+    if the density falls to a tenth of the light fluid's, if kinetic energy grows with nothing to
+    drive it, or if a field is not finite. No checkpoint is written of that state.
+
+    Both methods give the exact derivative. "transpose" gives each rank whole lines by an
+    all-to-all, and returns them by another. "direct" takes 3 halo planes from each neighbour and
+    gathers 4 planes from each rank, which needs 4 zones a rank along the axis. "auto" takes the one
+    that sends less. With "transpose", the split along z changes no bit of the result. Other layouts
+    and methods differ by under 1e-11 in a short run.
+
+    In the history, X is the heavy fluid's share of the volume, and <X> is its mean over a plane.
+    The two fluids are the `Interface`'s, or else the least and the largest density at the start.
+
+    mixing_width: h, the integral of 2 min(<X>, 1 - <X>) dz. For a linear profile it is half the
+        layer.
+    bubble_height, spike_height: from the unmixed interface to the farthest places where <X> is 0.99
+        and 0.01.
+    mixedness: the integral of <X (1 - X)> over that of <X> (1 - <X>).
+    alpha: (dh/dt)^2 / (4 A g h), with A the Atwood number; 0 unless A g > 0.
+    mass_correction: the share of the mass that truncation would have added, which is taken out in
+        proportion to the size of grad rho. It is under 1e-5 in a resolved run, and about 1e-4 in
+        the multimode deck at zones=48.
+    kinetic_energy: that of the whole box. In 2D that includes the box's size along y.
+    released_energy, pressure_work, dissipated_energy, filtered_energy: since the start, the
+        potential energy released, the integral of p div u, and the losses to viscosity and to the
+        filter.
+    energy_error: the gain in kinetic energy that those four leave unexplained, over the largest
+        term so far.
+
     Making one is not collective, but its first use is.
 
     >>> sim = pf.mixing.Simulation(

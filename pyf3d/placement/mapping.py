@@ -86,6 +86,9 @@ class Mapping(Sequence[int]):
     As a sequence it is what `Simulation(placement=...)` takes: for each rank of the layout, the
     job's rank, if the job is started on the occupied places in their order.
 
+    That placement reorders the communicator, and `sim.rank` and `sim.comm` follow the layout's
+    order. Use a rank file or a placement, never both.
+
     >>> list(Mapping(Torus((3,), ranks_per_node=2), "XT"))
     [0, 2, 4, 1, 3, 5]
     """
@@ -137,7 +140,24 @@ class Mapping(Sequence[int]):
         return np.setdiff1d(np.arange(len(self.machine.nodes)), used).tolist()
 
     def predict(self, pattern: Pattern) -> Prediction:
-        """The link loads and the time of one step's messages."""
+        """The link loads and the time of one step's messages.
+
+        A step is a series of phases. In each, all messages travel at once, and take
+
+            max(the busiest link's bytes / bandwidth, a rank's bytes from its node / node_bandwidth)
+            + latency * the messages from a rank
+
+        On a torus a message takes the shortest way along X, then Y, and so on; half-way round a
+        ring, half goes each way. On a tree it climbs only as far as it must, spread evenly over the
+        uplinks. On a dragonfly it takes the direct link between groups. The model has no adaptive
+        routing, packet overhead, other jobs' traffic, or overlap of messages with work. It has not
+        been compared with pyf3d on a real network.
+
+        The result's `bound` makes the cut of `all_to_all_bound` through the middle of each group's
+        box, for any number of ranks on a node. It does not apply to a box that covers over half of
+        a ring but not all, since messages then leave the box. On a hierarchy it is what must leave
+        a node under any mapping.
+        """
         if as_pattern(pattern).ranks != len(self):
             raise InputError(
                 f"The layout {pattern.layout} has {pattern.ranks} ranks, and this mapping places "

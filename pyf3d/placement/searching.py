@@ -161,6 +161,11 @@ def search(
     Without, it spreads the ranks evenly over all. The result is never worse than the launcher's
     order on those nodes. It is the same on every call, so every rank may search for itself.
 
+    It tries array orders, curves through the nodes and slabs on tiles, then tilts the best, and
+    last swaps nodes and ranks. The result is good, but not proven best. On a torus, a compact set
+    is a box without holes or the nodes nearest to a centre. On a hierarchy it is the fullest
+    switches, with whole slabs under one where they fit.
+
     >>> machine = Hierarchy((4, 3), ranks_per_node=2, nodes=[0, 1, 4, 5, 6, 7, 9])
     >>> search(Pattern.step((2, 4, 1), (256, 256, 8)), machine, spares=True, tries=10).idle
     [0, 1, 6]

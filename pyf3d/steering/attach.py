@@ -190,6 +190,20 @@ def attach(directory: str | os.PathLike, *, timeout: float | str | None = None) 
     No port is opened. A dead or finished job is an error. A request waits for the end of a step
     for as long as the job lives, or for `timeout`, in s or with a unit.
 
+    `status` and `history` are answered even in the middle of a step. Other requests wait for its
+    end, or for 0.15 s of short steps, and follow that step's callbacks. A request is data, of at
+    most 64 KiB and 8 levels of nesting. Quantities and descriptions such as `SSD` can be sent, but
+    functions cannot. A slice is at most 32 MiB.
+
+    If the client is interrupted or times out, a request that the job has not yet taken is
+    withdrawn. If the client dies, its request is carried out. While the deck has been outside `run`
+    and `step` for over 10 s, actions are refused. If the job ran on another host and died less than
+    30 s ago, `attach` waits 5 s before it reports that.
+
+    Each action is logged in steering.json, with its user and step, before it is acknowledged. A
+    resumed job makes the logged sets again at their steps, but does not carry on a pause. `--fresh`
+    leaves all the requests behind, and restarting from a named checkpoint leaves the later ones.
+
     For example, ``attach("runs/speckle").set({"beams[0].intensity": 5e14})``.
     """
     path = as_directory(directory, "attach: directory", "the path of a run's directory")

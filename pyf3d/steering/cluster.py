@@ -27,6 +27,15 @@ class Cluster:
         encryption and a key that only you can read. By default it listens on loopback only.
     timeout: how long the ranks may take to start, queueing included, in s or with a unit.
 
+    Functions go to the ranks by cloudpickle, with the notebook's variables that they use. An
+    exception on any rank is raised in the cell, with the rank and its traceback, and the cluster
+    can go on. From a run in the background it is printed, and the next call raises it. If the other
+    ranks wait in MPI for the failed one, the error comes after 3 s, and the cluster must be closed.
+    If a rank is killed, the call raises within 30 s.
+
+    When the kernel ends, the ranks get SIGTERM, and are gone within 6 s. On one machine, a run that
+    is stepping spends that time on a checkpoint.
+
     For example, ``sim = Cluster(4).simulation(pf.Simulation(...))`` and then ``sim.run(20)``.
     """
 

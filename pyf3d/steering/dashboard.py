@@ -352,6 +352,17 @@ def dashboard(
         button steps until it is paused. One with a checkpoint opens there.
     field, spectrum: the field to slice at first, and the one whose spectrum is shown.
 
+    The slice has up to 512 x 512 points, and shows the modulus of a complex field. The spectrum is
+    that of the slice's wavenumbers, or of the frequencies of a complex field on a face, over the
+    last 512 steps at 64 points. Those frequencies are recorded only while a dashboard asks for
+    them; until then, backscatter shows the spectrum in the run's directory.
+
+    If the notebook's cells made sets or edits in the checkpointed run, the dashboard waits for
+    those cells to be run again. Several dashboards of one simulation share its controls, and
+    running a dashboard's cell again closes the earlier one. A run that a dashboard started is
+    paused if the kernel is interrupted, or if the output of its last dashboard is cleared. A job,
+    or a run from `start`, goes on. Closing the browser stops nothing.
+
     For example, ``dashboard(sim, until=40, field="sbs_intensity")``.
     """
     if not find_spec("ipywidgets"):

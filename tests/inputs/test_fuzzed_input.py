@@ -1,4 +1,7 @@
-"""Whatever users type or save gives a result or a clear error."""
+"""Whatever users type or save gives a result or a clear error.
+
+FUZZ=100 in the environment makes a hundred times as many variations, and FUZZ_SEED makes others.
+"""
 
 import math
 from pathlib import Path

@@ -151,18 +151,18 @@ def test_a_box_with_a_short_cut_round_the_ring_has_no_bound():
 
 
 @pytest.mark.slow
-def test_the_manual_gives_what_the_model_says_of_the_published_runs():
+def test_the_benchmark_states_what_the_model_says_of_the_published_runs():
     script = runpy.run_path(ROOT / "benchmarks" / "published_placements.py")
-    manual = (ROOT / "docs" / "placement.md").read_text().replace("\N{MULTIPLICATION SIGN}", "x")
+    rows = [" ".join(line.split()) for line in script["__doc__"].splitlines()]
     for (name, measured, one), (*_, other) in zip(
         script["midplane"]((16, 8)), script["midplane"]((8, 16)), strict=True
     ):
-        assert f"| {name} | {measured} | {one:.1f} | {other:.1f} |" in manual
+        assert f"{name} {measured} {one:.1f} {other:.1f}" in rows
     for name, measured, model in script["large"]():
-        assert f"| {name} | {measured} | {model:.1f} |" in manual
+        assert f"{name} {measured} {model:.1f}" in rows
     _, planes, default = zip(*script["growing"](), strict=True)
     for name, rates in (("ZYXT", planes), ("XYZT", default)):
-        assert f"| {name} | {' | '.join(f'{rate:.1f}' for rate in rates)} |" in manual
+        assert f"{name} {' '.join(f'{rate:.1f}' for rate in rates)}" in rows
 
 
 def test_the_search_finds_the_best_of_all_mappings_of_a_small_machine():

@@ -9,6 +9,7 @@ import pytest
 from support.ranks import BIN, ROOT, run_command
 
 import pyf3d as pf
+from pyf3d import cli
 
 
 def blocks(page, language):
@@ -24,6 +25,14 @@ def typed(script, folder):
 
 def test_the_readme_shows_the_deck_that_pyf3d_new_copies():
     assert (ROOT / "decks" / "first_run.py").read_text().endswith(blocks("README.md", "python")[0])
+
+
+def test_a_commands_help_ends_with_the_details_that_the_reference_gives(capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["check", "--help"])
+    last = " ".join(capsys.readouterr().out.split("\n\n")[-1].split())
+    assert "Warnings leave the exit status 0." in last
+    assert last.replace("*", r"\*") in (ROOT / "docs/reference.md").read_text()
 
 
 def test_every_record_of_the_version_agrees():

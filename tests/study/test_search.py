@@ -104,7 +104,7 @@ def test_the_stated_range_holds_the_truth_19_times_in_20(problem):
     print(f"in a median of {runs:g} runs")
     assert near >= 0.917  # three errors below 95%
     if problem == "runs in 2D" and 0.85 < covered < 0.917:
-        pytest.xfail("It is 89% where seeds differ fivefold, as docs/study.md says.")
+        pytest.xfail("It is 89% where seeds differ fivefold, as study/scan/search.py says.")
     assert 0.917 <= covered < 0.995  # a range that is never wrong is too wide
 
 

@@ -1,4 +1,39 @@
-"""Survey a deck without taking a step: gains, zones, cost, and where the model may fail."""
+"""Survey a deck without taking a step: gains, zones, cost, and where the model may fail.
+
+The deck runs as far as the first use of its Simulation, in one process and
+with little memory, however large the grid. Theory is along the box's axis, at
+the beams' mean intensity at their pulses' peak. With crossing beams, the gain
+of backscatter is that along the beam for which it is highest. The figure
+shades the band that the run's envelopes carry; outside it the run gains less
+than the curve shows.
+
+The filamentation figure of merit, for phase plates, is
+
+    (I / 1e13 W/cm^2) (lambda / um)^2 (n/nc) (3 keV / Te) (f / 8)^2
+
+It is a rule of thumb, and ignores smoothing. At 1, a speckle of area (f
+lambda)^2 and 15 times the mean intensity carries the critical power for
+self-focusing, 32 MW (Te / keV) / (n/nc).
+
+The zones that it proposes across the box reach twice as far in angle as the
+apertures. Along z they are the finest that the step's limits, an eighth of the
+depth of focus and half of the narrowest resonance ask for. Crossing beams may
+need more. Memory and time are as for `pyf3d plan`. The disk counts dumps
+before compression, the most checkpoints that exist at once, and the history.
+
+It warns if a process is off that would matter: SBS or SRS with a gain over 5,
+absorption over 10%, a figure of merit over 1, or a gain over 0.1 between
+beams. It warns of nonlinear waves: an intensity past linear damping without
+`trapping`; k lambda_De over 0.29 or under 0.2 where SRS gains over 5; or a
+steady reflectivity over 30% without `saturation`.
+
+It also warns if the step or a zone is too long, SRS is damped too weakly to
+stay convective, the density passes 0.2 nc, Z* v_osc^2 / v_e^2 is over 1, ne or
+Te varies by over 20% across the box, the run is shorter than four crossings of
+the box, or the run does not fit this machine. Warnings leave the exit status
+0. What a run would refuse is refused here too, but the names of dumped fields
+are not checked.
+"""
 
 import argparse
 import math

@@ -1,6 +1,8 @@
 """List or verify a run's checkpoints, or rescue the newest one from the nodes' caches.
 
-Only the actions that work on several ranks import MPI.
+verify ends with status 1 if anything is damaged, or there are no checkpoints.
+scavenge refuses a live run; if it fails, the status is 1 and the cache stays.
+list also shows the checkpoints that a resume has found to be damaged.
 """
 
 import argparse

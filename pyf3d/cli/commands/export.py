@@ -1,4 +1,19 @@
-"""Export a run's table as CSV, or its fields for ParaView and VisIt."""
+"""Export a run's table as CSV, or its fields for ParaView and VisIt.
+
+A CSV file is UTF-8, with units in the headings and numbers in full. NaN is an
+empty cell, and text that a spreadsheet would run as a formula gets a leading
+apostrophe. It has at most 20 million rows. An existing file is replaced only
+if its lines end in CRLF and pyf3d could export each of its columns from the
+run, so one to which you have added a column is kept.
+
+For each series of snapshots, `fields` writes SERIES.xmf and SERIES.h5, which
+must stay together. They are an XDMF 2 time series on a rectilinear grid, with
+values on the cells in the deck's units. A complex field becomes NAME_real and
+NAME_imag. Fields on a face are exported only if they are named. The values are
+copied, so the export takes as much disk as the uncompressed dumps. The tests
+read it with VTK's XDMF reader, which ParaView uses. It has not been tried in
+VisIt.
+"""
 
 import argparse
 

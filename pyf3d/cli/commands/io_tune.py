@@ -1,4 +1,11 @@
-"""Measure the ways of writing dumps in a directory, and write a profile of the best."""
+"""Measure the ways of writing dumps in a directory, and write a profile of the best.
+
+It times real dumps by each strategy, size of group and choice of directories,
+at three sizes: 16 KiB a rank for plane dumps, a medium size for snapshots, and
+--mebibytes a rank for checkpoints. Of the candidates within 10% of the
+fastest, it chooses the one with the fewest files. Run it on as many nodes as
+your runs use.
+"""
 
 import argparse
 import json

@@ -1,4 +1,34 @@
-"""Find where to put a job's ranks on a machine, and write the launcher's rank file."""
+"""Find where to put a job's ranks on a machine, and write the launcher's rank file.
+
+It prints the predicted cost of its mapping beside that of the launcher's own
+order, and the command that uses each file. Without a deck, the messages are
+those of a laser and one backward wave. --order and --mapping judge a given
+mapping in place of the search.
+
+--hosts and --nodes take Slurm's bracket form, and --hosts counts along the
+first axis fastest. A node file has lines such as `nid0042 3 0 7`, which also
+suits switches of unequal sizes. With --spares the search fills a compact set
+of the nodes, and names those that it leaves idle.
+
+The rank files are used like this:
+
+    --slurm     SLURM_HOSTFILE=FILE srun --distribution=arbitrary
+    --openmpi   mpirun --rankfile FILE
+    --cray      MPICH_RANK_REORDER_METHOD=3 MPICH_RANK_REORDER_FILE=FILE
+    --bluegene  as the launcher's map file; --mapping reads it too
+
+The files follow the launchers' documented formats. Slurm's has a host for each
+rank. Open MPI's has lines of `rank N=host slot=S`, with a range of cores for
+--threads, and +n0, +n1, ... if the hosts have no names. Those two have been
+tried with their launchers. Cray's has the ranks of one node on each line, and
+names no nodes, so start the job on just the occupied ones.
+
+A machine has at most 2^22 places for ranks, and a torus's nodes times its
+longest side are at most 2^24. A list has at most 2^20 nodes, and a name 16
+pairs of brackets. A host's name may have only letters, digits, dots, hyphens
+and underscores. A file of nodes or a mapping has at most 64 MiB, 2^22 lines,
+and 64 numbers on a line.
+"""
 
 import argparse
 import math

@@ -1,4 +1,30 @@
-"""Predict a job's layout, memory, messages, checkpoint and time, without building it."""
+"""Predict a job's layout, memory, messages, checkpoint and time, without building it.
+
+Whatever the deck itself does before its simulation's first use still happens.
+The step, the waves and the layout follow the run's own rules, on a plasma with
+every plane but few zones across. On planes of over 256 x 256 zones, a beam
+from a file or a function is taken as smooth. By default a node has 64 ranks,
+divided by the threads.
+
+The memory is the arrays of the busiest rank, and fixed sums for Python and its
+libraries, which were measured on Linux with the MPICH wheel. It leaves out
+averaged snapshots, the deck's own arrays, checkpoints cached in memory, and
+the second copy that balancing takes. The checkpoint leaves out edited plasma
+fields and averages.
+
+The messages are those of diffraction, light entering the next slab, halos and
+Landau damping. They leave out conduction, the small global sums, and the
+transform of one plane a step that finds the backscatter in the lens.
+
+The time is scaled from a trial of about 2^18 zones with the same physics, on
+one core of this machine, and leaves output out. Planes larger than the cache,
+split planes and a full node are slower. GPUs are not predicted.
+
+A mixing deck's messages are those of the derivatives, the filter and the
+pressure. Unless it fixes dt, its step and its number of steps are unknown, and
+null in the JSON. Its memory is 15% to 21% above the peak that
+benchmarks/memory.py measures on 128^3 zones.
+"""
 
 import argparse
 import json

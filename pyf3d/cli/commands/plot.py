@@ -1,4 +1,14 @@
-"""Draw one figure of a run, or a movie of a field."""
+"""Draw one figure of a run, or a movie of a field.
+
+Without -o, the file goes in the current folder, named after the run and the
+plot. A volume is cut through the middle of y unless --at says otherwise, and a
+light amplitude is drawn as intensity. The scale is logarithmic by default if a
+field's mean grows twentyfold along z. A movie has one colour scale and at most
+200 evenly spaced frames; an .mp4 needs ffmpeg.
+
+An earlier figure or movie of pyf3d's, which is known by a mark in its
+metadata, is replaced. Any other file is refused.
+"""
 
 import argparse
 from pathlib import Path

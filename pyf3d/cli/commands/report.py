@@ -1,4 +1,14 @@
-"""Write the report of a run or of a scan: one HTML page of its inputs, results and warnings."""
+"""Write the report of a run or of a scan: one HTML page of its inputs, results and warnings.
+
+The page has no scripts, and loads nothing else. A run's page has the warnings,
+the power balance, the histories, the measurements, a slice of the latest dump
+of up to 24 fields, how near the deck is to where the model ends, and the
+inputs. A part that was not recorded, or is damaged, is replaced by the reason.
+
+A scan's page uses the --threshold, --tolerance and --between with which the
+scan last ran. Its links to the cases are relative, so the directory may be
+moved.
+"""
 
 import argparse
 

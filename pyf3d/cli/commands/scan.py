@@ -1,4 +1,65 @@
-"""Run a deck over values of its parameters, for its reflectivity or its threshold."""
+"""Run a deck over values of its parameters, for its reflectivity or its threshold.
+
+A scan has at most 10,000 cases. Values are as for --set, but sequences need
+brackets, as in 'zones=(32,32,96),(64,64,96)'. A case runs in
+cases/POINT/seedN/run, whatever the deck's `directory` and `restart` say, and
+prints to log.txt beside that. pf.open_run in the deck follows it there, but
+files that the deck writes for itself are not redirected. If a deck steps
+several simulations, the last to start is measured. A deck with no Checkpoint
+gets one every 10 minutes.
+
+If the deck, an input or a --set has changed, each case is resumed. A later
+`until` extends it, an earlier one measures it only up to then, and changed
+physics is refused. Given a scan's directory, the command leaves out the stale
+cases, whose files have changed since they ran. A failed or stale case, or an
+unfinished search, makes the exit status 1.
+
+A case's inputs are the deck's modules, the files and runs that it reads, and
+the environment variables that it names. A new date or a comment is no change,
+except that a file over 64 MiB is known by its size and date. A file that is
+not on this machine counts as unchanged. The scan sees the files that pyf3d,
+Python's `open` and h5py read. It sees one that netCDF4 or the like reads only
+if the deck or a --set spells out its name.
+
+table.csv has each point's backscatter, transmission and absorption with their
+standard errors, the steady estimate, and `reduced_to` for a 1D, 2D or slab
+grid. Over seeds, an error is the seeds' scatter over the root of their number,
+but no less than their own errors imply. thresholds.csv has each curve's
+`threshold` and `unit`; its range, from `least` to `most`, and that range's
+`confidence`; the `runs`; and the `state`, which is found, below, above or
+unfinished. Without --find, a threshold is interpolated in the logarithm of the
+reflectivity, and its range is that of one standard error, which leaves the
+interpolation out.
+
+--find searches the first axis that is two numbers, which may have a unit. If
+the deck refuses fractions, the search keeps to whole numbers. If the ends span
+zero, the tolerance is a share of at least a tenth of the distance between
+them. Earlier runs within the range count, and the runs that are chosen do not
+depend on -j or on interruptions. If both ends are on one side, the search
+tries the middle, repeats the nearest point, and says that the curve stays
+below or above; it can miss a narrow peak. Of two crossings it gives one. For a
+jump, it gives the two values between which three seeds on each side put it.
+
+--converge compares the transmission, and the reflectivity in the aperture,
+since a finer grid admits more noise outside it. In 3D, `step` costs 2 runs,
+and `across`, `along` and `width` cost 4 each. A refinement that the grid does
+not have is left out, and one that the deck refuses is reported as not tested.
+Beams keep their intensity, and a spot keeps its size. For `dimension`, a grid
+that is itself 2D gets a y like its x, but of only 32 speckles or 64 zones,
+whichever is more, if its beams fill the box. A 1D grid gets 32 speckles each
+way.
+
+A seed gives the same speckles on any grid in one box, so changes are taken
+seed by seed. In another box or dimension it gives other speckles. There the
+verdict uses Student's factor for the number of seeds in place of two errors,
+and one seed decides nothing unless the reflectivity changes tenfold. The
+--seeds that it advises settle a doubt about four times in five.
+
+--slurm writes an array with a task for each unfinished case; past 1,000, tasks
+take several cases in turn. -j limits how many run at once. With --find, the
+array is one round, of 2 to 16 runs for each curve, so repeat the command after
+each.
+"""
 
 import argparse
 import fcntl

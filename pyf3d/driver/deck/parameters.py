@@ -142,6 +142,12 @@ def parameters(**defaults: Any) -> Parameters:
     comma-separated sequence. It is never evaluated. A number may carry a unit ("351 nm"), and then
     arrives as that string. In a notebook the defaults stand.
 
+    A truth value is true, false, yes, no, on, off, 1 or 0. A dict is a Python literal, such as
+    "{'He': 1}". Where the default is None or "auto", the value is a Python literal, or else text.
+
+    Declare all the parameters in one call. A `--set` for any other name is refused, and so is one
+    that is given to a deck with no parameters. The values are saved with the run.
+
     >>> p = parameters(intensity=5e14, zones=(64, 64, 256))
     >>> p.intensity
     500000000000000.0

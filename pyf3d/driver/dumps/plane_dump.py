@@ -34,6 +34,11 @@ class PlaneDump(Diagnostic):
     segment: how many samples are kept in memory and written as one dump. A segment also ends
         at a checkpoint, at the end of `sim.run`, and when a rank holds 64 MiB.
 
+    Each field is a complex envelope about its `wavelength` attribute, and its squared modulus is
+    the intensity. A sample takes 8 bytes a zone of the plane, for each polarisation and envelope.
+    The instruments refuse a dump with a `stride` or a `region`, whose angles and powers would be
+    wrong.
+
     Making one is not collective.
 
     >>> import pyf3d as pf

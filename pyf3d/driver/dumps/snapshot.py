@@ -29,6 +29,17 @@ class Snapshot(Diagnostic):
     name: of the series, which is its directory under dumps/. By default it is made from the
         fields and the settings.
 
+    `stride` does not smooth. An axis in `at` stays, with length 1. With `compress`, each rank holds
+    its compressed part in memory.
+
+    A light field in the volume costs about one step to derive, so average=True on one about doubles
+    a run's time. An average keeps a double-precision sum of the chosen zones, in memory and in
+    checkpoints. Its attribute `averaged_from` is the start of its window.
+
+    A resumed run sets aside the dumps that are later than its checkpoint, and writes them again. A
+    snapshot whose settings have changed is a new one: its average starts afresh, and unless it has
+    a `name` it starts a new series.
+
     Making one is not collective.
 
     >>> import pyf3d as pf

@@ -1,4 +1,10 @@
-"""Moves a run to a new solver, when the present one finds its ranks' work uneven."""
+"""Moves a run to a new solver, when the present one finds its ranks' work uneven.
+
+A laser run moves the boundaries along z if that would make a step at least 1.08 times as fast, by
+each rank's processor time. No bit of the result changes. A move needs room for a second copy of the
+state; without it, the boundaries move at the next restart. Boundaries along x and y, and those of
+GPU runs, stay even.
+"""
 
 import gc
 import math

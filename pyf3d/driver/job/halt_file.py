@@ -1,4 +1,8 @@
-"""The file by which a user stops a run."""
+"""The file by which a user stops a run.
+
+The run removes an empty one. One that holds something is the user's: it stays, and stops the run
+only if it is written or touched during the launch.
+"""
 
 import math
 import os

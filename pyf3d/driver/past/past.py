@@ -1,7 +1,7 @@
 """Keeps the record of what the deck's own code has done to a run, and holds a resumed deck to it.
 
 Settings and sampled fields are compared before a replay begins (restart/settings.py). The rest is
-known only as the deck runs: its pulses, callbacks, edits and sets. docs/restart.md has the rules.
+known only as the deck runs: its pulses, callbacks, edits and sets. `Callback` states the rules.
 """
 
 import os

@@ -47,6 +47,36 @@ class Checkpoint(Diagnostic):
     protection: of the cache against a lost node: "xor" (the default), "partner" or "single".
     flush_every: every n-th cached checkpoint is made durable in the background; 10 by default.
 
+    Several Checkpoints give several schedules for one series of files. A deck that ends in an
+    exception writes no final checkpoint, and a state with NaN is never written. The run stops ahead
+    of a time limit by the cost of three checkpoints, two chunks of steps, and a tenth of the limit
+    (from 1 to 60 s). Slurm's limit comes from SLURM_JOB_END_TIME, or else from `squeue`.
+
+    A durable checkpoint is a folder in the run's directory, such as checkpoints/step000001200. It
+    is complete in itself, and may be copied elsewhere. An old one is removed only after a newer one
+    is whole, so allow room for `keep` + 1. Each stays for as long as the `keep` that it was written
+    under asks, so those of keep="all" are never removed.
+
+    With a `cache`, each rank writes a file on its own node, and the run goes on as soon as other
+    nodes guard that file. The method follows LLNL's Scalable Checkpoint/Restart library. "single"
+    takes no extra space, and survives a dead process. "partner" takes as much space again, and
+    survives the loss of any nodes but two neighbours. "xor" forms sets of n nodes, with n at most
+    8. It takes 1/(n - 1) more space, and survives the loss of one node in each set. A job on one
+    node has a single copy.
+
+    A thread on each rank copies the first cached checkpoint, and then every `flush_every`-th, to
+    the run's directory, as a file for each rank. The run waits only if the next copy falls due
+    first. The checkpoint at the end of a run, or at a stop, goes straight to the directory. The
+    cache holds up to three checkpoints, and a RAM disk counts against the node's memory. If the
+    cache fills or fails, the run warns, and writes that checkpoint to the directory.
+
+    The next job may have other nodes and any number of ranks. It finds the cached files, and
+    rebuilds those that are lost or damaged. If too much is lost, it takes the last durable
+    checkpoint. The cache is the folder pyf3d-UID-KEY, which only its user can read. It is removed
+    when the run ends or stops. After a crash it stays until the run is resumed or scavenged on
+    those nodes. A new run at the same path clears it too, so scavenge a crashed run before you move
+    it.
+
     >>> Checkpoint(every=WallTime("30 min"), wall_limit="12 h").wall_limit
     43200.0
     """

@@ -7,6 +7,12 @@ names. A job whose ranks are at work sends no message at all.
 
 A thread takes part for a rank that is held in a blocking MPI call. If the MPI library allows no
 threads, only waits in `World.meet` and at the end of the deck are seen.
+
+Seeing into a blocking call also takes the handler of SIGURG. Without the thread or the handler, a
+rank whose call has raised waits just 3 to 6 s for the others (10 to 13 s with a `pf.Error`), as a
+rank of a notebook's cluster does. A blocking call that moves data is given 2 s more for each GB of
+a rank's memory. MPICH's files in /dev/shm are unlinked at a simulation's first use, so only a job
+that is killed before that leaves them behind.
 """
 
 import os
