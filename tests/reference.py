@@ -48,8 +48,30 @@ A run has those of its processes. Several waves of one process are numbered, as 
 are, and `srs` is then their sum. With two polarisations, each of the light's complex fields becomes
 two, `_x` and `_y`, as `laser` does here. `share_` and `charge_` take any element, where the
 composition varies. In the history, `_0`, `_1` and so on are the parts of beams that can be told
-apart.
-[Grid and scattering](laser.md) and [Mixing](mixing.md) say more of each.
+apart. [The model](model.md) and [Mixing](mixing.md) say more.
+
+A complex field of light has the intensity as its squared modulus, and includes its tilt. A sum over
+envelopes, such as `srs` or `langmuir_wave`, is on the first's carrier, so it holds the beats
+between them. `srs_intensity` is the sum of the intensities, without those beats. `laser_intensity`
+has the fringes between crossing beams if the grid resolves every tilt, and is their mean otherwise.
+Where an edit changes `langmuir_wave`, the envelope with the largest wave in that zone takes it all.
+With trapping, `langmuir_wave_slope` and `ion_wave_slope` are the share of the distribution's slope
+that is left, in the largest wave of each zone. `ion_wave_laser1_to_laser2` is the wave through
+which the first envelope gives power to the second.
+
+Volume fields are at the zones' centres. Reading the light in the volume costs about half a step.
+Where ranks share planes it takes messages, so all ranks must read it together.
+
+A laser run's history has a sample for each step. Its shares are of `reference_power`, which is that
+step's incident power; or its mean, where bandwidth or the beat of two beams makes it flicker; or
+the pulse's peak, while the pulse is off. A reflectivity is all the light that leaves at z = 0, the
+seed included. The light stored in the box, which `energy_error` needs, is measured at steps 1, 2, 4
+and so on, and then every 32nd.
+
+A bounce number is the geometric mean over the zones, weighted by the photons that each scatters,
+and is capped at 1000. Without trapping, `srs_damping_left` and its like are what a steady wave of
+that amplitude would be left with. Both are measured at steps 1, 32, 64 and 128, and then every 256
+to 4096 steps, on 16 or more planes. Each value is held until the next.
 """
 
 

@@ -337,8 +337,28 @@ class Run(RunReader):
 
         It holds each beam's backscattered and transferred power (W), and the heating (W) and force
         (N) in each cell of the snapshot that the box was cut from. All are means `between` two
-        times in ps: by default, as for `reflectivity`. See docs/feedback.md.
+        times in ps: by default, as for `reflectivity`.
         For example, ``run.export_feedback("feedback.nc", between=(20, 50))``.
+
+        The snapshot itself is not needed. The file replaces an earlier export, but no other file.
+        Powers come from every step. Each dump stands for the time since the one before, so put
+        `between` on the dumps' times. A dump may have a `stride`, but no `at` or `region`, and a
+        field that was not dumped is left out with a warning.
+
+        `transferred_power` is measured where the light leaves. It is a beam's transmitted and
+        backscattered power, less what that would be if every beam lost its power at the same rate
+        along its path. So it also holds any difference in the beams' absorption, or in what SRS
+        leaves in the plasma. If all the apertures overlap, the export warns, and has only the sums
+        over the beams.
+
+        The cells are whole shells of a sphere, whole rings of an r-z snapshot, or Cartesian boxes
+        without end along any axis that the file lacks. The force has the components of that
+        geometry. A cell's faces lie midway between the file's own points, which for FLASH are those
+        of a uniform mesh at the finest level. If the plasma was not from a file, the cells are the
+        dump's zones. Along an axis with one zone, all of the deposit goes on the beam's axis. Of a
+        mesh with over 1,048,576 cells, or over 4,096 along an axis, only the part around the box is
+        exported. If that still has over 4,194,304 cells, or 4,096 along an axis, it is coarsened by
+        halves.
         """
         from pyf3d.analysis.feedback import export_feedback
 

@@ -23,6 +23,15 @@ class Grid(Description):
         rim: The width in um of an absorbing rim inside each transverse edge that has more than
             one zone across it. With 0 the box is periodic in x and y.
 
+    An axis with one zone keeps its stated size, which sets the power and the noise. A rim is at
+    least 2 zones wide. Light that crosses both rims at an angle of t radians keeps exp(-1.3 / t) of
+    its power. For tilted beams the rim is as much stronger as the steepest beam is steeper than 0.1
+    rad.
+
+    Keep nx and ny of the form 2^a 3^b 5^c, and nx a multiple of 16. Other primes go through a
+    slower library FFT, with a warning. A run that would not fit in memory is refused, with its
+    size, before it allocates.
+
     Making a Grid is not collective, and allocates nothing.
 
     >>> Grid(size=(90, 90, "0.4 mm"), zones=(128, 128, 256)).spacing

@@ -1,4 +1,10 @@
-"""The slow step, under which the light is sub-cycled: flow and conduction."""
+"""The slow step, under which the light is sub-cycled: flow and conduction.
+
+During an interval the light sees the plasma of that interval's middle: its fields, each moved on by
+half of its change over the interval before. The mixture is that of the interval's start. So the
+exchange between beams that beat at W rad/ps has an error of order (W interval)^2, which is 0.4% at
+W interval = 0.09.
+"""
 
 from typing import Any
 

@@ -255,6 +255,15 @@ class SBS(Scatter):
     waves: "auto" takes as many envelopes as cover the gain, and adds more if that moves. A number
         of them share the wavelengths with over half the peak's gain at the start, and stay there.
 
+    A seed is a share of the laser's peak power, and does not follow the pulse. Near a beam, its
+    angle snaps to a mode of the box. A seed within 7 degrees of a beam's line joins that beam's
+    envelope, if the grid can carry it there, and any other seed has an envelope of its own.
+    `sim.set` can change `physics[i].seed`.
+
+    Several envelopes are numbered in order of wavelength, and added ones take the next numbers. A
+    seed goes to the nearest at the start. An envelope that is added during a run has no column of
+    its own in the history, and counts only in its process's.
+
     Making one is not collective.
 
     >>> amplifier = pf.SBS(seed=1e-6, wavelength="351.7 nm", noise=False)
@@ -322,6 +331,21 @@ class CBET(WaveProcess):
     polarisation, through the kinetic ion wave of their beat. `Hydro` implies it.
 
     saturation, trapping, detrapping: as those of `SBS`.
+
+    Beams share an envelope if they are of one quad, or if the gap between their apertures is under
+    half the width of the narrower. Such beams trade power only through the flow. If they differ in
+    `angle`, they snap to the modes of a periodic box, and a deck that has them with `CBET` and no
+    `Hydro` is refused. With `Hydro(damping=...)` and no `CBET`, all the beams share one envelope. A
+    run is refused if a beam's path through a zone differs from its envelope's by over 10%.
+
+    With `Hydro`, two beams of one envelope need 8 zones to a wavelength of their beat along x and
+    y, and 6 along z, unless they adjoin and have one frequency. The zones must also resolve the
+    mismatch of the light that this beat scatters outward.
+
+    A pair of envelopes has ion waves only in the planes where its spots can overlap, and only while
+    its beat is slower than five times the fastest ion wave. A `set` that brings the beat nearer
+    adds them. All the laser's envelopes have the first beam's frequency, so a shift in wavelength
+    is a turning phase, which the automatic step keeps under 1 rad a step.
 
     Making one is not collective.
 

@@ -199,6 +199,11 @@ class Simulation(Driver):
         wavelength less the pump's. All the envelopes amplify the light, unless `pump` names one.
         Each takes a beam's number or an envelope's name, such as "laser2".
 
+        The gain of "cbet" is a mean over 256 pairs of rays and colours, and over the probe's spot.
+        Every pulse is taken at its peak. With more than two envelopes of the laser, the plasma is
+        sampled at 768 points along z over their number. The gain of "forward_srs" is that of three
+        waves, without the anti-Stokes light that a run has.
+
         >>> peak = float(sim.gain_spectrum("sbs").max())
         """
         from pyf3d.lpi.linear.gain_spectrum import gain_spectrum, wanted_wavelengths
@@ -229,6 +234,12 @@ class Simulation(Driver):
         `physics` lists is on. The beams of an envelope count as one, at the first one's frequency.
         The gain is evaluated at up to 384 points along z. Once the simulation has been built, the
         estimate uses the plasma, the beams and the seeds as they are then.
+
+        With crossing beams, each envelope's mean intensity moves along its axis, with the transfer
+        and the absorption, and backscatter is taken to deplete all the beams alike. The turning of
+        polarisations and the spreading of spots are left out, and so is the light that a shared ion
+        wave passes from one lens to another. For two plane waves at 20 and -20 degrees, a seed
+        along one gains 6.4 in a run and 5.2 here.
 
         >>> reflectivity = float(sim.estimate()["sbs_reflectivity"])
         """

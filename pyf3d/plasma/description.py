@@ -41,6 +41,29 @@ class Plasma(Description):
         relativistic: Whether the Langmuir wave's electrons are relativistic, which raises the
             peak gain of SRS by tens of percent. False gives the textbook's Maxwellian ones.
 
+    Profiles are sampled at the zones' centres, with the same bits on any number of ranks. A unit
+    may be in a string, in a Pint, Astropy or unyt quantity, or in the attribute `units` of an
+    xarray array or its coordinates. A function is called on pieces of the box, so its value may
+    depend only on its own point: no `z.max()`, and no random numbers. Arguments called x, y or z
+    get that coordinate, in any order.
+
+    `ions` may also be a formula such as "C5H12", or give a species in full, as in {"Li": {"share":
+    1, "charge": 2, "mass": 6.015}}, with the mass in amu. The symbols are those of the elements,
+    and D, T, He3 and He4. If any share varies, the run has a field `share_<symbol>` for every
+    species, and it has `charge_<symbol>` for each charge that varies. The numbers in `plasma.ions`
+    are then nominal. `ne` is the electrons' density whatever the ions are. Scattering takes at most
+    8 species of a mixture that varies.
+
+    A value is refused if it is NaN, infinite or negative. So is a temperature of 0 or of 100 keV or
+    more, a component of flow of 30 um/ps or more, a charge above the atomic number, and a charge of
+    0 where its species has a share. `ne` may be 0, but must be under 1 at every zone's centre and
+    at a profile's points between them. A profile must reach every zone's centre. Nothing is
+    extrapolated, except that the innermost cell of a radial axis reaches r = 0, and the outermost
+    cells reach their faces where a file gives those. Bad values outside the box do not matter. In a
+    FLASH file, and in an oblique or r-z cut of a file with several axes, only the nodes next to a
+    zone's centre are checked. If a fault lies past the entrance, the error gives the length of box
+    that would fit.
+
     Making a Plasma is not collective, and evaluates nothing.
 
     >>> plasma = Plasma(lambda x, y, z: 0.05 + z / 4000, Te="2000 eV", Ti=1, ions={"C": 1, "H": 1})
@@ -117,6 +140,105 @@ class Plasma(Description):
             ne, Te, Ti, flow, coulomb_log: As for Plasma, for what the file lacks. They are in the
                 beam's frame.
             relativistic: As for Plasma, whose default it has if it is left out.
+
+        The format is told from the content. In `names`, a variable is a name, an HDF5 path, or a
+        column's number from 0. Common names, such as nele, electron_density, tele, T_e, tion, vz,
+        velz, radius and distance, need no `names`, in any letter case. v or velocity is the flow
+        along a file's only axis. If two variables fit one name, the file is refused. A profile that
+        both the deck and the file give is the deck's, with a warning.
+
+        Flow that a file lacks is 0, and ions whose charge it lacks are bare. So a file is refused
+        if an unused variable may be what is missing. One may be the flow if it has the unit of a
+        speed, or a name such as Mach, w or drift; or if it has no unit and an unknown name, and the
+        file has no other component of flow. One may be the charge if it has a name such as Zstar or
+        ionization, with values from 0 to 120; or if it has no unit and an unknown name, no negative
+        values, and a largest value between 1 and the highest atomic number. Columns of zeros, of
+        text and of row numbers do not count, nor do well-known quantities such as rho, pressure or
+        cs. A Mach number needs the speed of Mach 1 as its unit, as in units={"uz": "400 km/s"}.
+
+        A variable's unit is the first of these: that in `units`, whose keys may also be the file's
+        names; its label, which is a heading such as "Te [eV]", a row of units, the attribute
+        `units`, an ECSV header, or openPMD's unitSI and unitDimension; words in the file's
+        comments, titles, text attributes and strings, such as "z in um, Te and Ti in eV" or "cgs
+        units"; and the deck's bare unit. Words that leave a doubt are refused until `units` settles
+        it. They are a unit of the right kind that belongs to no name, two units for one variable,
+        "units of" something unknown, and a temperature under "cgs" or "SI", which may be K or eV.
+        An unlabelled temperature is refused if its values suit the other temperature's unit better
+        than keV. So is a label that no value fits, such as nc on values near 1e27. Letter case is
+        free, but an exact symbol wins, so KM/S is km/s and Mm/s is never mm/s.
+
+        Moments are never merged. Their times may be a column or a variable, such as time, t,
+        DumpTimes, time_whole or cycle; a line above each block of rows, such as "# time = 1.5 ns";
+        the iterations of an openPMD file; or those of the files in a list. Times without a unit are
+        in ps. `time` must be a stored time to within 0.5%, or to within one step of a run. Rows
+        whose positions start again over the same ground are taken for blocks, and are refused if
+        they have no times.
+
+        Variables that `ions` names are fractions by number, or number densities. Those of
+        `materials` are fractions by mass, or partial densities. Zbar is shared out so that the mean
+        is kept: all species have one charge, except those too light for it, which are bare. This is
+        a rule of thumb, and no ionisation balance. Zeff or Z* counts as Zbar only for a single
+        species. An unlabelled Z beside z or distance is the mean charge.
+
+        In a text table, a heading may be "Te [eV]", "Te (eV)", "Te_eV", "Te/eV" or "ne [1e20
+        cm^-3]", and the header may be a comment. Cells are parted by commas, semicolons, tabs, bars
+        or spaces, and may be quoted. Numbers may have decimal points or commas, and Fortran's
+        1.0D+20 and 1.0+100 are read. 1,234 is refused unless other cells, or semicolons between
+        them, show what the comma means; and between semicolons, 1.234 needs another cell to show
+        what the point means. Titles, footers, blank rows and comments after #, %, ! or // are
+        passed over, as are lines that begin with a semicolon that is not the delimiter. The
+        encoding is UTF-8, UTF-16, UTF-32 or Windows-1252. Rows may be in any order and unevenly
+        spaced, and with two or three coordinates they must fill a rectangular mesh.
+
+        Each file of a list, and each curve of a file, may have its own points. A curve is pairs of
+        numbers under a line "# name", as VisIt saves them. In a pair of columns with no header, the
+        second goes by the file's name. The first is a position, whose axis and unit `units` must
+        give, as in {"r": "cm"}.
+
+        In HDF5, netCDF, NumPy and MATLAB files, each variable has its own axes, in any order, and
+        axes of length 1 are dropped. Coordinates are the values' positions, the zones' edges, or
+        the arrays of meshgrid. Axes are named by netCDF's dimensions, HDF5's dimension scales or
+        labels, or an attribute axes, axisLabels, dims or dimensions. Unnamed ones are matched by
+        length if that leaves no doubt. The attributes scale_factor, add_offset, `_Unsigned`,
+        `_FillValue`, missing_value, valid_range, valid_min and valid_max are honoured. openPMD
+        meshes may be Cartesian, or thetaMode with only the mode 0, in either dataOrder. Structures
+        and records are opened up, pickled objects are refused, and a .npy array goes by its file's
+        name.
+
+        Lagrangian zones, as from HYADES and HELIOS, have edges that move with time, with the flow
+        on the edges. Such a file does not say whether it is a slab or a sphere. If R or
+        zone_boundaries has negative values and there is no `origin`, it is a slab along z.
+        Otherwise R is a sphere's radius, and zone_boundaries is refused. names={"z": "R"} or
+        names={"r": "zone_boundaries"} settles it.
+
+        A FLASH plot file or checkpoint needs the `flash` extra. It may be Cartesian, 2D cylindrical
+        or 1D spherical. ne is nele, or ye times dens times Avogadro's number. Te and Ti are tele
+        and tion, or temp if it has neither. Zbar is ye / sumy. The flow is velx, vely and velz,
+        without any flow around the axis or the centre. No other variable has a role, so a species
+        may be called ne or ti. Values are interpolated linearly between cells' centres on the
+        finest block at each place, across blocks and levels too. Only the blocks that hold the box,
+        and their neighbours, are read.
+
+        For a pyf3d run, `path` is its directory or the index of one dump. All fields come from one
+        dump: the one with most of the plasma's fields, then the fullest, then the latest. The
+        density is converted to the new beam's critical density. The grid may differ, and `origin`
+        and `direction` are in the old box's frame.
+
+        `origin` and `direction` may also have one value for each of the file's axes, in the order
+        r, x, y, z. A Cartesian file is uniform along the axes that it lacks. A sphere needs
+        `origin`, and a lone x or y needs `direction`. The beam's frame is right-handed, and its y
+        axis is the one nearest the file's y. For a beam along y, or in the plane of an x-y file, it
+        is the one nearest the file's z.
+
+        A text table may have 32 MiB, 2,097,152 lines, 1,000 columns and 65,536 characters a line,
+        with its header within 1,000 lines and 128 KiB of the first row. A file may have 4,194,304
+        nodes along an axis and 10,000 arrays, curves or meshes, and a list may have 1,000 files. A
+        .npz file, or a .mat file before version 7.3, is read whole, and may have 1 GiB unpacked.
+        Units are looked for in the first 2,000 lines of notes, and 2,000 characters of each. A
+        FLASH file may have 16,777,216 cells in a block, and 50 levels. Curvilinear meshes, adaptive
+        ones other than FLASH's, and netCDF's CDF-5 format are not read. Variables of up to 32,768
+        values are broadcast, and larger ones are sent in windows of at most 8 MiB to the ranks that
+        ask. The whole file is also read once for its checksum.
 
         This call is not collective and reads nothing. Rank 0 alone reads the file, when the
         Simulation is first used.

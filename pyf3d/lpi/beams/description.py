@@ -73,6 +73,27 @@ class Beam(Description):
     ssd: `SSD(...)`.
     broadband: `Broadband(...)`.
 
+    `angle` may be up to 60 degrees from z. A profile lies across the beam's axis, so a tilted spot
+    is longer on the entrance plane. The way back from a focus to the entrance is worked out in the
+    mean density of each plane, so a density that varies across the beam still bends it. Where
+    planes are split among ranks, a function is called with each rank's own x and y. Fields go as
+    exp(-i w t). A wedge's shift should be at least f lambda.
+
+    A pulse's function may depend on nothing but t, and a value outside 0 to 1 stops the run. A
+    pulse may have 10,000 rows. Two rows at one time make a step, and the ends are held. A measured
+    baseline may dip below zero by 5% of the peak, and counts as 0 there. Besides a DataFrame, the
+    rows may be a Series, an Astropy table or an xarray array.
+
+    Beams that share an envelope need pi / dx to exceed each aperture's half-width plus its distance
+    from their middle, as wavenumbers. A Gaussian's, a function's or a file's aperture is three
+    standard deviations of its spectrum. Beams whose apertures overlap share the history's light in
+    proportion to their powers.
+
+    `sim.set` takes a pulse as rows, a table with named columns or None, but not as a file. It takes
+    `ssd` and `broadband` as a dict of arguments or None, and setting one of their arguments
+    switches the smoothing on. It can change a polarisation only if the run already carries the
+    components for it.
+
     Not collective.
 
     >>> beam = pf.Beam("351 nm", intensity=1e15, profile=pf.PhasePlate(f_number=8))

@@ -105,6 +105,11 @@ class PhasePlate(BeamProfile):
     off_axis: where the lens sits beside the beam's axis, as the angles (x, y) in degrees, in
         vacuum, that its light makes with that axis. `quad` uses it.
 
+    The grid needs dx under f lambda. `focus` may lie outside the box. The pattern also depends on
+    the beam's place in the list. Where phase plates' apertures overlap, each is given the overall
+    phase at which its power adds to the others', to 1%. That holds for pairs, and for more if their
+    intensities are equal.
+
     Making one is not collective.
 
     >>> profile = pf.PhasePlate(f_number=8, aperture="round", spot=(60, 40), focus=200)
@@ -199,6 +204,32 @@ class BeamFile(BeamProfile):
         its first. Without it a run cannot outlast a file that ends bright.
     holds: "amplitude", "intensity" or "phase", for a real array whose unit does not say. A phase
         is then in radians.
+
+    An envelope may be Cartesian or cylindrical, in either dataOrder. A plain array has its
+    coordinates in arrays x and y beside it, in um unless the file states a unit. Without them its
+    shape must be the grid's. An array in V/m is an amplitude, and one in W/cm^2 is an intensity
+    with a flat phase; both have their own intensity. One in J/cm^2 or counts is the shape of an
+    intensity, and one in rad, degrees or waves is a phase; these need the beam's. A real array with
+    no unit goes by a name such as "amplitude" or "intensity", and is otherwise refused until
+    `holds` says. A file with one real amplitude or intensity and one phase gives their product.
+
+    Except for relative amplitudes, the beam's `intensity` rescales the mean of a file's speckles,
+    the peak of a smooth beam, or a saved beam's nominal intensity, which is the sum of its beams'.
+    Gain is taken at the mean of speckles, and a 1D or 2D cut through them keeps that mean. A file
+    that is played is interpolated between its moments, and is refused if the power between them
+    would be 5% off.
+
+    The grid must hold 99% of the file's power, in place and in angle. A beam whose axes start at 0
+    is centred on the box. One that fills a periodic box fits any grid of that box which is fine
+    enough. With an `angle`, the beam is stretched over the entrance plane by 1 / cos(angle), and
+    keeps its own power. A pattern that fills the box keeps its period too, since each of its modes
+    moves to the nearest mode of the box. That is exact if the box is 1 / cos(angle) wider than the
+    file. A saved beam already has its tilt, and needs no `angle`. If it has two polarisations, its
+    envelopes laserEnvelope_x and laserEnvelope_y are read together.
+
+    A file may have 2^28 points a plane, 65,536 along any axis, 128 azimuthal modes, and 32 GiB in
+    all. A large array that was hardly written is refused. Rank 0 holds the file's own plane while
+    it hands out the patches.
 
     Making one is not collective.
 

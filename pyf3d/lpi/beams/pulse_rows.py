@@ -32,6 +32,8 @@ class PulseFile(Description):
         with unknown names are taken in that order.
     units: the unit of "time", which overrules the file's.
 
+    The file may have 200,000 rows.
+
     Making one is not collective. One rank reads it, at first use.
 
     >>> beam = pf.Beam(0.351, 1e15, pulse=pf.PulseFile("shot.txt", units={"time": "ns"}))

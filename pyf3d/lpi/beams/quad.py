@@ -32,6 +32,9 @@ def quad(
     f_number: that of each of the four.
     detunings: added to each one's frequency, in rad/ps.
 
+    The defaults are round figures, and are not taken from NIF's drawings. In 2D the apertures fall
+    on each other in pairs, and 1D is refused.
+
     Not collective.
 
     >>> beams = pf.quad(pf.Beam(0.351, 1e15, profile=pf.PhasePlate(8), polarisation_smoothing=True))

@@ -1,4 +1,8 @@
-"""How fast trapped particles leave the side of a speckle."""
+"""How fast trapped particles leave the side of a speckle.
+
+A speckle's width is f lambda for a phase plate, and the full width at half the intensity for a
+Gaussian beam. For a quad, a file or a function, it follows from the spread of the light's angles.
+"""
 
 import math
 from collections.abc import Sequence

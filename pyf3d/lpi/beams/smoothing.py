@@ -57,6 +57,12 @@ class SSD(Description):
     modulator: its frequency, in rad/ps or with a unit; a pair for x and y.
     colour_cycles: how many periods lie across the aperture; a pair for x and y.
 
+    `infrared_bandwidth` is refused for a beam that is not within 3% of one of the first five
+    harmonics of 1053 nm. The depth may be up to 200. With no colour cycles, or with no phase plate,
+    or along an axis of one zone, only the beam's phase is modulated and its speckles stay still.
+    All beams' modulators are in step. The light is interpolated between frames at fixed times, to
+    2e-5 of its amplitude.
+
     Not collective.
 
     >>> ssd = pf.SSD(infrared_bandwidth="45 GHz", modulator="17 GHz")
@@ -152,6 +158,10 @@ class Broadband(Description):
     spectrum: "gaussian", "flat", "lorentzian", or rows of (frequency offset in rad/ps, power).
         A table needs no `bandwidth`; given one, it is stretched to that width.
     lines: how many.
+
+    Each line is placed at random in its own share of the spectrum, so the light does not repeat. A
+    Gaussian spectrum is cut off at 1.3 widths on each side, and a Lorentzian at 5. There may be
+    65,536 lines. Keep bandwidth / lines well below the damping rate of the plasma waves.
 
     Not collective.
 

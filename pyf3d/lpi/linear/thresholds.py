@@ -1,6 +1,16 @@
 """Where the model ends: at the instabilities of quarter critical, and where ions collide.
 
-docs/model.md has the formulas, and docs/sources.md their authors.
+With L = n / |grad n| and I_r = 1.368e18 W/cm^2 / (lambda / um)^2, the thresholds are
+
+    absolute SRS:       I / I_r = 2^(1/3) / sqrt(3) (c / (w_0 L))^(4/3)
+    two-plasmon decay:  I / I_r = 16.5 Te / (m c^2) c / (w_0 L)
+
+The first is within 6% of the mode's exact threshold in cold plasma. Both allow for the laser's
+swelling. At 351 nm, in 1e14 W/cm^2, they are 1720 / L^(4/3) and 201 Te / L. Without its leading
+factor the first would be 2370 / L^(4/3), and without the swelling the second would be 233 Te / L. I
+is the beams' summed mean intensity at their pulses' peak, after absorption and without refraction.
+Speckles lower the real thresholds and bandwidth raises them, and both are left out. docs/sources.md
+has the formulas' authors.
 """
 
 import math

@@ -1,4 +1,10 @@
-"""Where the scattered waves' envelopes are put, and what linear theory expects of them there."""
+"""Where the scattered waves' envelopes are put, and what linear theory expects of them there.
+
+A process takes the fewest envelopes that carry its seed, and each resonance whose light has half
+the peak's gain, or is within 3 e-folds of it and has a tenth. If the peak is under 1, or there is
+no noise, only the seed counts. One envelope sits at the peak if it covers all that. Otherwise they
+share it evenly.
+"""
 
 import functools
 import math

@@ -7,6 +7,12 @@ wave is brought to rest, and damped enough for the zones to resolve it there.
 
 Lengths are in units of sqrt(v / w'), for a wave of speed v whose resonance moves by w' a um, and
 rates in units of sqrt(v w'). The figures were chosen from the eigenvalues of the linear equations.
+
+The loop grows once the gain is over about 2.5. The added damping spreads some gain beyond the box.
+At 0.17 nc and 2.5 keV, where the unit of length is 2.5 um, light that resonates 5, 12 and 20 um
+from the end gains 15%, 7% and 3% less than `gain_spectrum` says. The end still reflects about 1e-3.
+So in CH from 0.12 to 0.17 nc over 150 um, at 2.5 keV, SRS stays convective at a gain of 11.5 with
+dz = 1 um and of 14 with 0.5 um, but not at 14 and 18.
 """
 
 from typing import NamedTuple

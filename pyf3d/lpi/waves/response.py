@@ -1,6 +1,12 @@
 """How a plasma wave responds to the beat of its two light waves, zone by zone:
 
 [d/dt + (u + v_g z) . grad + damping + i detuning] N = -i drive b_0 conj(b_1) + noise
+
+With several poles, each zone also has a shape. It is fitted to Im K within 150 half widths of the
+peak, and fades into the Lorentzian by 300. Its area is held to the kinetic one. The fit may miss by
+nu / (2 w_r) of the peak and of the area, but by at least 0.5% and at most 2%. With three poles an
+ion wave's area is within 1.1%, and a Langmuir wave's within 2.6%. A shape takes 300 bytes. A full
+palette is emptied and filled again, and the run stops if a rank's zones need more at once.
 """
 
 import math

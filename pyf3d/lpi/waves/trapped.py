@@ -1,4 +1,18 @@
-"""The particles that a plasma wave has trapped, as csrc/light/trapping.h describes them."""
+"""The particles that a plasma wave has trapped, as csrc/light/trapping.h describes them.
+
+Trapping changes epsilon, while the poles stand for K. Let D be the damping that the poles give N,
+D_s be D less the lost share of its Landau part, and delta the fall in frequency that the trapped
+particles' Re chi alone gives. The wave's fall in frequency and its damping are then
+
+    Delta = delta + B (D^2 - D_s^2),   D' = D_s (1 + B^2 D_s^2) / ((1 - B Delta)^2 + B^2 D^2).
+
+B is 1 / strength - 1 / (2 w_r) for a Langmuir wave, and has chi_e^2 / (1 + chi_e) in place of the
+first 1 for an ion wave. The noise falls with the damping, and so stays thermal. In a mixture, each
+property of the ions is a mean weighted by their Landau damping.
+
+A coarse step hands back too little. At k lambda_De = 0.45, a driven wave's absorption is up to 27%
+off with nu dt = 0.35, and 44% with 0.7.
+"""
 
 import numpy as np
 

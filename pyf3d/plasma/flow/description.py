@@ -26,6 +26,17 @@ class Hydro(Process):
     hold_background: keep the deck's plasma steady where no light acts on it, even though it is not
         in equilibrium, and evolve only the departure from it.
 
+    `damping` is from 0 to 1. The deck's own `flow` is not damped, so launch a test wave with a
+    density ripple or with `sim.edit("ux")`. `HeatConduction` is refused with "adiabatic". An edit
+    of one share of the ions scales all of them to a sum of 1. A mixture that varies may have 16
+    species.
+
+    The fields that you read, dump or edit are those of the plasma's last step. After an edit, the
+    light sees the new values as they are until the next such step. A resumed run takes the fields
+    that evolve from its checkpoint. If `allow_changes` lets the deck's plasma differ, that alters
+    only the background, with a warning. If it lets `Hydro` be dropped, the plasma is frozen as it
+    then stands; and if it lets `Hydro` be added, the flow starts from the plasma as it was edited.
+
     Making one is not collective.
 
     >>> physics = [pf.Absorption(), pf.Hydro(electrons="energy", hold_background=True)]

@@ -1,4 +1,24 @@
-"""The slow step: the plasma's response to the light. docs/flow.md gives the method."""
+"""The slow step: the plasma's response to the light.
+
+Each step takes these in turn. First comes Landau damping, by a Fourier transform of each plane.
+Then comes a sweep along each axis that has more than one zone, in an order that reverses every
+step: the zones move with the fluid, under an acoustic Riemann solver, and what overhangs the fixed
+faces is handed on. Last come heating, the light's force, exchange and conduction.
+
+The whole is of second order for nonlinear flow, and of first order in the sources. But for the
+light's push, sweeps conserve each species, the momentum and, unless the electrons are isothermal,
+the total energy. A ripple of 5e-9 of the mean rings at the right frequency. For an ion wave of 4 um
+along x, with damping=0 and steps of 0.25 ps, as shares of the frequency:
+
+    zones a wavelength    numerical damping    error in frequency
+    16                    1.2e-4               under 1e-5
+    8                     4e-3                 9e-4
+    5                     4e-2                 7e-3
+
+With the background held, each step also finds what it would do to the deck's plasma in the dark,
+and takes that off: as a difference for velocities and composition, and as a ratio for density and
+temperatures. benchmarks/flow.py measures the cost.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Iterator

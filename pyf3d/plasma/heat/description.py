@@ -17,6 +17,17 @@ class HeatConduction(Process):
         mode k, by 1 + (30 k lambda_e)^(4/3).
     flux_limit: f, which keeps the heat flux under f ne Te sqrt(Te / me). None is no limit.
 
+    f is above 0 and at most 1, and acts on the size of the whole gradient. With "nonlocal" too, it
+    acts on the flux that the nonlocal factor leaves. Heat crosses only periodic ends of the box,
+    and never enters vacuum. The nonlocal model takes zones under 1% of their plane's mean density
+    for vacuum. It slows a transverse ripple's conduction along z too, but a plane's mean conducts
+    locally, so in 1D the two models are the same.
+
+    The warning that the heat flux has not settled means that 60 passes did not settle the limiter,
+    usually in near vacuum. The step is still conservative, and the run goes on. Set such densities
+    to 0, or smooth the profile. The run stops if one pass takes 1000 iterations, or if the numbers
+    overflow.
+
     Making one is not collective.
 
     >>> physics = [pf.Absorption(), pf.HeatConduction(flux_limit=0.06)]

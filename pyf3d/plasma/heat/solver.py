@@ -1,4 +1,25 @@
-"""One implicit step of electron heat conduction. docs/conduction.md gives the method."""
+"""One implicit step of electron heat conduction.
+
+It is backward Euler on finite volumes, solved for the change in Te, so that ripples near the
+rounding of Te survive. Ripples that decay within a step come out in balance with their heating, and
+a slow mode's decay rate is low by rate * step / 2. The sum of ne Te is conserved to rounding, and
+Te stays positive. A face takes the arithmetic mean of its two zones' conductivities. These, and the
+limiter, are those of the end of the step, so the solve is repeated in passes until they settle.
+
+The nonlocal operator is sqrt(F) div(kappa grad(sqrt(F) Te)), which is symmetric and conservative,
+and gives F kappa in a uniform plasma. F has one mean free path for each plane, from its ne, Te and
+Z* averaged over its electrons. kappa stays that of each zone.
+
+The linear solver is conjugate gradients. Its preconditioner solves the same equation exactly with
+each plane's mean coefficients: a real transform in x and y, then a tridiagonal solve along z,
+pipelined through the ranks. The bits do not depend on how z and threads are split.
+
+The contrast across a plane sets the iterations of a step, which level off as the grid grows.
+Speckles in a uniform plasma take 1 to 5. A wall, a hot channel or vacuum takes 10 to 70, and up to
+several hundred with a flux limit far below the Spitzer-Harm flux. A periodic z takes several times
+as many, since the preconditioner leaves out the face that closes it. benchmarks/conduction.py times
+a step, and PyAMG's multigrid on the same problem.
+"""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,13 @@
-"""The intensity at which trapping starts to lower a plasma wave's damping, along the axis."""
+"""The intensity at which trapping starts to lower a plasma wave's damping, along the axis.
+
+In 300 um of helium at 0.1 nc and 2.55 keV, runs without trapping fell to 90% of their damping at
+these multiples of the smooth beam's threshold:
+
+    SRS from noise, a plane wave, detrapping=10        0.97
+    SBS from a seed of 1e-4, a plane wave              1.03
+    SRS from noise, f/8 speckles in 2D, 64 um wide     0.36
+    the same in 3D, 64 x 24 um                         0.42
+"""
 
 import math
 from typing import NamedTuple
@@ -17,7 +26,7 @@ from pyf3d.study.check.survey import Spectrum, Survey
 
 LOWEST, HIGHEST = 1e10, 1e17  # W/cm^2
 MOST_GAIN = 40.0
-IN_SPECKLES = 0.4  # of a smooth beam's threshold: a rule of thumb, which docs/trapping.md measures
+IN_SPECKLES = 0.4  # of a smooth beam's threshold: a rule of thumb, from the runs above
 
 
 class Inflation(NamedTuple):
