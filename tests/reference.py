@@ -39,7 +39,7 @@ What this page lists is public, and keeps working in every later release:
 - the subclasses of `pf.Error`, so catch that itself;
 - the wording of messages and summaries, the look of figures, and the last bits of results.
 
-Bare numbers are in [the deck's units](units.md). Every rank must make a *collective* call, in
+Bare numbers are in [the deck's units](decks.md#units). Every rank must make a *collective* call, in
 the same order. In a signature, what follows `*` is given by name. The arguments of a description,
 such as a `Beam`, or of a machine are also its attributes, for reading.
 """

@@ -113,6 +113,10 @@ class Simulation(Driver):
     block, then keeps each slab within a node, and then gives the busiest rank the least work. A
     rank with under 4,096 zones takes only one thread.
 
+    A slab has at least 8 zones along y, and no rim. In 1D and 2D the noise is scaled to the modes
+    that the grid lacks. At low gain, the four `dimensions` then agree within their errors of 1% to
+    3%, and lie within about 10% of `estimate`. A beam that points along a missing axis is refused.
+
     Making one is not collective, but its first use is.
 
     >>> sim = pf.Simulation(

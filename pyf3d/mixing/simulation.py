@@ -21,7 +21,8 @@ class Simulation(Driver):
     """Two miscible, incompressible fluids between slip walls, periodic in x and y.
 
     Numbers are bare, in any consistent units. Building one allocates and writes nothing until
-    first use. The fields are `density`, `ux`, `uy`, `uz` and `pressure`.
+    first use. The fields are `density`, `ux`, `uy`, `uz` and `pressure`, which includes the
+    weight of the fluid above.
 
     grid: ny = 1 is 2D.
     density: at the start: an `Interface`, a number, or a function f(x, y, z).

@@ -1,12 +1,13 @@
 """What the manual shows is what the product does."""
 
 import re
+import shlex
 import sys
 from importlib.metadata import version
 
 import numpy as np
 import pytest
-from support.ranks import BIN, ROOT, run_command
+from support.ranks import BIN, ROOT, run_command, run_script
 
 import pyf3d as pf
 from pyf3d import cli
@@ -72,3 +73,30 @@ def test_the_example_package_diffuses_and_resumes_on_other_ranks(tmp_path):
     decay = np.cumprod(1 - 4 * share * np.sin(np.pi / 32) ** 2)  # of the one mode, step by step
     np.testing.assert_allclose(run.history["variance"], decay**2 / 2, rtol=1e-12)
     np.testing.assert_allclose(u.squeeze(), np.sin(2 * np.pi * u.z) * decay[-1], atol=1e-12)
+
+
+@pytest.mark.slow
+def test_the_page_on_decks_builds_up_one_deck_that_runs(tmp_path):
+    result = run_script("\n".join(blocks("docs/decks.md", "python")), tmp_path)
+    assert result.returncode == 0, result.stderr
+    run = pf.open_run(tmp_path / "runs" / "ramp")
+    assert [change["time"] for change in run.changes[:2]] == pytest.approx([10, 10], abs=0.1)
+    assert float(run.history.time[-1]) == pytest.approx(14, abs=0.1)
+
+
+@pytest.mark.slow
+def test_the_page_on_results_works_on_the_first_run(tmp_path, monkeypatch):
+    page = "docs/results.md"
+    typed("pyf3d new deck.py; pyf3d run deck.py", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    opening, _, fields, spectrum, _ = blocks(page, "python")
+    names = {}
+    for block in (opening, fields, spectrum):
+        exec(block + "\nimport matplotlib.pyplot; matplotlib.pyplot.close('all')", names)
+    assert names["peaks"].dims == ("time",)
+    (tmp_path / "fabs.csv").write_text(blocks(page, "text")[0])
+    lines = "".join(blocks(page, "sh")).splitlines()
+    for line in (line for line in lines if "runs/first_run" in line):
+        assert cli.main(shlex.split(line, comments=True)[1:]) == 0, line
+    made = {path.suffix for path in [*tmp_path.glob("*"), *tmp_path.glob("fields/*")]}
+    assert made >= {".png", ".gif", ".csv", ".xmf"}

@@ -14,4 +14,15 @@ each.
 
 Anti-Stokes light of forward scatter is the pump of a second coupling, whose daughter is the first
 one's pump. A process has the setting `seed` only if just one of its light waves has a `Seed`.
+
+The kernels' words:
+
+ring: the planes that hold one light wave. It turns by one slot a step, which moves the light.
+strand: up to eight zones of a plane in each vector lane, which the light's kernel works on
+    together.
+star: a table in which the laser pumps every other light wave, each through one plasma wave.
+shape: the poles of one zone, measured against its peak.
+palette: the list of all the shapes that a wave uses.
+tallies: the power that leaves the light in each plane.
+deposits: the heat, momentum and pressure that the light gives to each zone.
 """
