@@ -1,4 +1,9 @@
-"""Checkpoint often to a RAM disk, and less often to the run's directory. Kill it; run it again."""
+"""Checkpoint often to a RAM disk, and less often to the run's directory. Kill it; run it again.
+
+To try this on one machine, have MPICH treat it as several nodes:
+
+    MPIR_CVAR_NUM_CLIQUES=4 pyf3d run examples/cached_checkpoints.py -n 4
+"""
 
 import tempfile
 from pathlib import Path

@@ -85,6 +85,7 @@ def test_the_page_on_decks_builds_up_one_deck_that_runs(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The SBS power has fewer than 10 independent samples")
 def test_the_page_on_results_works_on_the_first_run(tmp_path, monkeypatch):
     page = "docs/results.md"
     typed("pyf3d new deck.py; pyf3d run deck.py", tmp_path)
