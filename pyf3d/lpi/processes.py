@@ -164,6 +164,9 @@ class Scatter(WaveProcess):
             saved = site.saved_seeded(self._name, target)
             seeded = nearest if saved is None else saved
         seed = Seed(self.seed, seed_wavelength, self.seed_angle, self.seed_polarisation)
+        if not (given or self.noise) and site.seed_lens(self._name, seed, self._direction) == APART:
+            wavelengths = [wavelengths[seeded]]  # no other would have any light
+            own = [seeded := 0]
         lights = self._lights(site, wavelengths, own, seeded, seed)
         frequencies = [
             site.laser.carrier.scattered(w, self._direction).frequency for w in wavelengths

@@ -122,3 +122,22 @@ def test_a_resume_follows_what_the_deck_is_allowed_to_change(tmp_path):
 
     assert "srs2" not in run(1e12, 5).state
     assert run(1e15, 10).gather("langmuir_wave2").any()
+
+
+@pytest.mark.parametrize("noise", [True, False])
+def test_a_seed_along_no_beam_leaves_the_envelopes_in_their_order(tmp_path, capsys, noise):
+    """The seed's own envelope is numbered first, although it has the second wavelength."""
+
+    def run(directory, steps):
+        srs = pf.SRS(1e-3, noise=noise, seed_wavelength=0.558, waves=2)
+        medium = plasma(ne=lambda x, y, z: 0.1 + z / 5e3)
+        laser = pf.Beam(0.351, 1e15, angle=(20, 0))
+        with simulation(line(24, 24), [srs], medium, laser, directory=tmp_path / directory) as sim:
+            sim.step(4)
+            sim.set({"beams[0].intensity": 2e15})
+            sim.step(steps - 4)
+        return outcome(tmp_path / directory)
+
+    run("cut", 6)
+    assert differing(run("cut", 30), run("straight", 30)) == []
+    assert "is added" not in capsys.readouterr().out

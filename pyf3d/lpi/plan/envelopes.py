@@ -45,8 +45,9 @@ class ExpectedGain:
 
 
 def saved_wavelengths(saved: Mapping[str, float], process: str) -> list[float]:
+    """Each in the place of its last envelope, since a seed's own comes first, out of order."""
     names = [process, *(f"{process}{number + 1}" for number in range(len(saved)))]
-    return list(dict.fromkeys(saved[name] for name in names if name in saved))
+    return list(dict.fromkeys(saved[name] for name in names[::-1] if name in saved))[::-1]
 
 
 def _groups(frequencies: np.ndarray, band: float) -> list[tuple[float, float]]:
