@@ -11,10 +11,7 @@ def call_on_axes(function: Callable[..., Any], /, **coordinates: Any) -> Any:
     try:
         signature = inspect.signature(getattr(function, "pyfunc", function))  # of np.vectorize
         bound = signature.bind(*coordinates).arguments
-    except (
-        TypeError,
-        ValueError,
-    ):  # it has no signature, or the call is about to say what is wrong
+    except (TypeError, ValueError):  # it has no signature, or the call will say what is wrong
         return function(*coordinates.values())
     names = [name for name in bound if isinstance(bound[name], str)]  # not a *rest
     named = {name: name.lower() for name in names if name.lower() in coordinates}

@@ -14,19 +14,17 @@ Before `start`, the driver has set aside all output later than the step that it 
 `io.dumps.tree.set_aside_after`, whether or not the deck still has the diagnostic that wrote it.
 """
 
-import dataclasses
-import hashlib
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyf3d import units
-from pyf3d.description import Description, has_default, stated
-from pyf3d.driver.restart.first_defaults import BY_CLASS
+from pyf3d.description import Description
+from pyf3d.driver.restart.portable import portable
 from pyf3d.driver.schedules import Clock, Schedule
 from pyf3d.errors import InputError
+from pyf3d.hashes import short_hash
 
 if TYPE_CHECKING:  # making a Simulation must not start MPI
     from pyf3d.driver.registry import Registry
@@ -75,59 +73,6 @@ class Recorder:
         """Called after the stored arrays have been written back."""
 
 
-def _lasting_arguments(description: Description) -> dict[str, Any]:
-    """The arguments in a form that neither a new argument nor a changed default alters.
-
-    One of release 0.1.0 that is left out has the default of that release. A later one is listed
-    only if it is stated, and differs from the default that it first had.
-    """
-    names = [kind.__name__ for kind in type(description).__mro__]
-    first = next((BY_CLASS[name] for name in names if name in BY_CLASS), {})
-    given, lasting = stated(description), {}
-    for field in dataclasses.fields(description):
-        name = field.name
-        if name in first:
-            lasting[name] = given.get(name, first[name])
-        elif name in given and "first_default" in field.metadata:
-            if given[name] != field.metadata["first_default"]:
-                lasting[name] = given[name]
-        elif not has_default(description, name):
-            lasting[name] = given[name]
-    return lasting
-
-
-def portable(value: Any) -> str:
-    """A value as text that is the same in every process, and in every release."""
-    if isinstance(value, list | tuple):
-        return f"({', '.join(map(portable, value))})"
-    if isinstance(value, dict):
-        return portable(sorted((str(key), portable(item)) for key, item in value.items()))
-    if isinstance(value, Description):
-        shown = (f"{name}={portable(item)}" for name, item in _lasting_arguments(value).items())
-        return f"{type(value).__name__}({', '.join(shown)})"
-    if callable(value):
-        return str(getattr(value, "__qualname__", type(value).__name__))
-    if type(value).__module__ == "numpy" and hasattr(value, "tobytes"):
-        small = value.size <= 8
-        return (
-            portable(value.tolist()) if small else hashlib.sha256(value.tobytes()).hexdigest()[:16]
-        )
-    return re.sub(r" at 0x[0-9a-f]+>", ">", repr(value))
-
-
-def check_settings(settings: Any, call: str) -> None:
-    if not isinstance(settings, Mapping) or not all(isinstance(key, str) for key in settings):
-        raise InputError(
-            f'{call} takes a dict, such as {{"beams[0].intensity": 1e15}}, not {settings!r}.'
-        )
-
-
-def set_call(settings: Mapping[str, Any]) -> str:
-    """How the log words a change of settings."""
-    given = ", ".join(f"{key!r}: {portable(settings[key])}" for key in sorted(settings))
-    return f"sim.set({{{given}}})"
-
-
 def has_unit(value: Any) -> bool:
     """Whether a number, or any of those in a dict, a pair or a slice, is given with a unit."""
     if isinstance(value, slice):
@@ -157,9 +102,20 @@ class Diagnostic(Description):
     def _key(self) -> str:
         """What its state is saved under, fit for a file's name. By default, a diagnostic with any
         setting changed is a new one. The driver numbers diagnostics whose keys are equal."""
-        digest = hashlib.sha256(self._describe().encode()).hexdigest()
-        return f"{type(self).__name__.lower()}-{digest[:12]}"
+        return f"{type(self).__name__.lower()}-{short_hash(self._describe())[:12]}"
 
     def _build(self, context: Context) -> Recorder:
         """Collective. Check the settings against the registry, and allocate. Write nothing."""
         raise NotImplementedError
+
+
+def as_diagnostics(given: Iterable[Any]) -> list[Diagnostic]:
+    """The arguments of `sim.add`, with any lists among them opened up."""
+    added = [one for each in given for one in (each if isinstance(each, list | tuple) else [each])]
+    for one in added:
+        if not isinstance(one, Diagnostic):
+            raise InputError(
+                "sim.add takes a Snapshot, a Checkpoint, a Callback(function, every) or the like, "
+                f"not {one!r}."
+            )
+    return added

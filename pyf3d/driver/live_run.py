@@ -6,11 +6,11 @@ from typing import Any
 
 from pyf3d.driver.console.timing import Stopwatch
 from pyf3d.driver.console.warning_log import WarningLog, heard_by
-from pyf3d.driver.diagnostic import set_call
 from pyf3d.driver.history import History
 from pyf3d.driver.package import Solver
 from pyf3d.driver.past.past import Past
 from pyf3d.driver.restart.change_log import Change, ChangeLog
+from pyf3d.driver.restart.portable import set_call
 from pyf3d.driver.restart.user_data import UserData
 from pyf3d.parallel.world import World
 

@@ -13,10 +13,9 @@ import numpy as np
 
 from pyf3d.driver.agenda import Agenda
 from pyf3d.driver.callback import Callback
-from pyf3d.driver.console import timing
+from pyf3d.driver.console import closing, timing
 from pyf3d.driver.console.progress import Progress
-from pyf3d.driver.deck.launch_options import launch_options
-from pyf3d.driver.diagnostic import Context, Diagnostic
+from pyf3d.driver.diagnostic import Context, Diagnostic, has_unit
 from pyf3d.driver.hook import Hook, News
 from pyf3d.driver.job import shutdown
 from pyf3d.driver.job.balancing import Balancer
@@ -70,7 +69,7 @@ class Loop:
         self.progress = progress = Progress(world.rank == 0, run.solver.columns)
         self.output = output = Output(run, start, setup.lock) if setup.lock else None
         self._run_calls = 0
-        self._callback_chunks = 0  # after which a callback has run
+        self._callback_chunks = 0  # how many chunks have ended with a callback
         self._returned = 0.0  # when the last call ended
         self._ending_cost = 0.0  # s that the last `finish` took
 
@@ -143,6 +142,24 @@ class Loop:
         if isinstance(diagnostic, Callback):
             self._run.past.add_callback(diagnostic, by_callback=self.life.in_call)
 
+    def check_until(self, time: float, given: float | str) -> None:
+        """Catch slips in the argument of `sim.run`, which is `time` once it has been converted."""
+        unit, clock = self.progress.unit, self.clock
+        if not unit and has_unit(given):
+            raise InputError(
+                f"sim.run(until={given!r}): this run has no units. Give a bare number."
+            )
+        if 0 < time <= SLACK * clock.dt:
+            hint = f' A bare time is in{unit}; for seconds, write "{time:g} s".' if unit else ""
+            raise InputError(
+                f"sim.run(until={time:g}) would take no step: a step is {clock.dt:.3g}{unit}.{hint}"
+            )
+        if time < clock.time - 1.01 * clock.dt:
+            self.world.warn(
+                f"sim.run(until={time:g}) does nothing: the time is already {clock.time:.6g}. "
+                "`until` is a time, not a duration."
+            )
+
     def advance(self, goal: Due, is_run: bool, recall: Callable[[], bool] | None = None) -> bool:
         """Serve one call of `sim.run` or `sim.step`. Returns whether it has reached the goal,
         which it has not if rank 0's `recall()` came true first."""
@@ -150,7 +167,9 @@ class Loop:
             raise RunError(f"This simulation takes no more steps: {self.life.why_ended}.")
         past = self._run.past
         if self.server.paused or not goal.is_reached(self.clock):
-            past.begin_call(self._run.solver, self.clock, is_replay=self.replay is not None)
+            past.begin_call(
+                self._run.solver.time_functions(), self.clock, is_replay=self.replay is not None
+            )
         try:
             if self.replay and not self._replay_to(goal, self.replay):
                 return True
@@ -170,6 +189,7 @@ class Loop:
         return is_there
 
     def _advance(self, goal: Due, is_run: bool, recall: Callable[[], bool] | None) -> bool:
+        """A `run` ends with a checkpoint and a summary, unless it is one of many in a loop."""
         began = monotonic()
         self._stops.recall = recall
         self._run_calls += is_run
@@ -206,14 +226,15 @@ class Loop:
 
     def _reach(self, goal: Due, quiet: bool) -> bool:
         """Load the checkpoint if one is waiting, and step. Returns whether the goal is reached."""
-        run, loads = self._run, self.replay is not None
+        run = self._run
+        loads = self.replay is not None
         if self.replay:
             self._load(self.replay)
-        steps = self.server.paused or not goal.is_reached(run.solver)
-        if steps:
+        will_step = self.server.paused or not goal.is_reached(run.solver)
+        if will_step:
             self._keep_user()
         user_before = run.user.revision
-        if steps:
+        if will_step:
             run.past.note_omitted(run.changes.stop_expecting(run.solver.step))
             self.progress.say(*run.past.last_verdict())
             self._prepare()
@@ -250,11 +271,12 @@ class Loop:
         """Step until the limit, or for about `wall_clock.CHUNK`. Returns the ranks' news."""
         run, solver = self._run, self._run.solver
         count = min(self.wall.steps_before(limit.wall), limit.step - solver.step)
-        began, first_time = monotonic(), solver.time
+        first_time = solver.time
+        began = monotonic()
         try:
             rows = solver.advance(int(max(count, 1)), limit.time - SLACK * solver.dt)
             self._record(rows)
-            run.past.note_steps(solver, rows[:, 0])
+            run.past.note_steps(solver.time_functions(), rows[:, 0])
         except BaseException as error:
             if not isinstance(error, Error) or solver.step != len(run.history):
                 self.life.enter(Phase.BROKEN, "a step failed or was cut off")
@@ -285,12 +307,11 @@ class Loop:
             self.output.revise_launch(dict(solver.records))
 
     def _give_up(self, error: ImpasseError) -> NoReturn:
-        solver, message = self._run.solver, str(error)
+        """The solver can take no right step from here. Save the run, and raise its error."""
+        message = str(error)
         self.life.enter(Phase.UNFINISHED)
-        if self.output and solver.step:
-            self.checkpointer.write_now()
-            self.checkpointer.settle()
-            self.output.mark("stopped", solver.step, solver.time, "a change that it cannot follow")
+        if self.output and self._run.solver.step:
+            self.checkpointer.write_at_stop("a change that it cannot follow")
             message += f" The checkpoint is {self.checkpointer.name}."
         shutdown.unfinished.pop(self, None)
         self.life.enter(Phase.FINISHED)
@@ -356,34 +377,26 @@ class Loop:
         self.checkpointer.write_now()
 
     def _stop(self, reason: int) -> NoReturn:
-        why, solver = REASONS[reason], self._run.solver
+        why = REASONS[reason]
+        solver = self._run.solver
         message = f"Stopped by {why} at {self.progress.where(solver.step, solver.time)}."
         if self.output:
-            self.checkpointer.write_now()
-            self.checkpointer.settle()
-            self.output.mark("stopped", solver.step, solver.time, why)
+            self.checkpointer.write_at_stop(why)
             self.world.on_root(self.output.halt_file.clear)
-            self.progress.say(*self._timing())
+            self.progress.say(*closing.timing_lines(self._run))
             shutdown.unfinished.pop(self, None)
-            message += f" The checkpoint is {self.checkpointer.name}: {self._how_to_resume()}."
+            advice = closing.how_to_resume(self._resume_point, self._setup.options.restart)
+            message += f" The checkpoint is {self.checkpointer.name}: {advice}."
         self.life.enter(Phase.FINISHED)
         self.server.stopped()
         exit_call(reason, message, self.progress)
-
-    def _how_to_resume(self) -> str:
-        """Not collective. The same command would start again, if it says where to start."""
-        start, restart = self._resume_point, self._setup.options.restart
-        is_branch = start.identity["branched_from"] == start.branched_from
-        changes = ["without --fresh"] if launch_options().fresh else []
-        if restart == "fresh" or not (restart == "auto" or is_branch):
-            changes.append('with restart="auto"')
-        return " ".join(filter(None, ["repeat the command", " and ".join(changes), "to resume"]))
 
     def finish(self) -> None:
         """Write all that the run owes: its output, final checkpoint, picture and summary."""
         if not self.life.owes_ending:
             return
-        began, run, solver, output = monotonic(), self._run, self._run.solver, self.output
+        began = monotonic()
+        run, solver, output = self._run, self._run.solver, self.output
         is_whole = self.life.phase is not Phase.MID_STEP
         if is_whole and solver.step:
             names = (column.name for column in solver.columns)
@@ -405,22 +418,12 @@ class Loop:
             shutdown.unfinished.pop(self, None)
         self.life.enter(Phase.FINISHED)
         self.progress.say(
-            *(self._summary() if self.world.rank == 0 else []),
+            *closing.summary_lines(run),
             *self.wall.report(solver.zones, self.progress.unit),
-            *self._timing(),
+            *closing.timing_lines(run),
             *([f"Output: {output.path}"] if output else []),
         )
         self._ending_cost = monotonic() - began
-
-    def _summary(self) -> list[str]:
-        run = self._run
-        times = [change.time for change in run.changes.made]
-        return run.solver.summary(run.history.dataset().assign_attrs(changed_at=times))
-
-    def _timing(self) -> list[str]:
-        if not launch_options().timing:
-            return []
-        return [str(timing.collect(self.world, self._run.stopwatch, self._run.solver))]
 
     def try_to_save(self) -> None:
         """Not collective. Save the history and the logs, and let any failure pass."""

@@ -75,6 +75,16 @@ class Options:
         self.placement = as_placement(placement)
         self.picture = True  # whether the run ends by drawing summary.png
 
+    @property
+    def named_start(self) -> str | None:
+        """The checkpoint or the run that `restart` names, if it names one."""
+        return None if self.restart in ("auto", "fresh") else self.restart
+
+    @property
+    def deck_reader(self) -> int:
+        """The run's rank that has read the deck: the job's rank 0, wherever that is placed."""
+        return self.placement.index(0) if self.placement else 0
+
     def without_directory(self) -> Self:
         """Return a copy for a run that neither reads nor writes a directory."""
         options = copy.copy(self)

@@ -11,7 +11,6 @@ from xxhash import xxh3_64_hexdigest
 
 from pyf3d.driver.console.warning_log import WarningLog, heard_by, unheard
 from pyf3d.driver.deck.launch_options import launch_options
-from pyf3d.driver.diagnostic import portable
 from pyf3d.driver.job import redistribute
 from pyf3d.driver.job.balancing import SpareMemory
 from pyf3d.driver.job.threads import choose_threads
@@ -20,6 +19,7 @@ from pyf3d.driver.options import Options
 from pyf3d.driver.package import Problem, Resources, Solver
 from pyf3d.driver.past.past import Past, record_of_launch
 from pyf3d.driver.restart import settings
+from pyf3d.driver.restart.portable import portable
 from pyf3d.driver.restart.resume_point import Restart, ResumePoint, is_relaunch
 from pyf3d.errors import ModelWarning, RunError, StorageError
 from pyf3d.io.broadcast import provenance
@@ -72,8 +72,7 @@ class Setup:
         directory = options.directory
         choose_scheme(world, options.filesystem, directory or Path.cwd(), "checkpoints")
         self.lock = Lock(directory) if directory else None
-        named = None if options.restart in ("auto", "fresh") else options.restart
-        restart = Restart(directory, named, fresh)
+        restart = Restart(directory, options.named_start, fresh)
         if directory and world.on_root(lambda: is_relaunch(directory)):
             restart = Restart(directory)
         self._resume_point = ResumePoint(world, restart, self.lock)
@@ -83,7 +82,8 @@ class Setup:
 
     def build_run(self, user: dict[str, Any]) -> LiveRun:
         """Build the run at step 0, with the choices and shares of the checkpoint that it has."""
-        choices, state = self._earlier_choices(), self._resume_point.state
+        choices = self._earlier_choices()
+        state = self._resume_point.state
         shares = state.shares if state and choices is not None else None
         log = WarningLog()
         with heard_by(lambda message: log.add(message, 0.0)):
@@ -130,11 +130,8 @@ class Setup:
         return xxh3_64_hexdigest(plain.encode(problem))
 
     def provenance(self) -> dict[str, Any]:
-        """Return, on rank 0, the deck and the files that the run was made from.
-
-        The job's rank 0 has read the deck, and a placement may have given it another rank here.
-        """
-        reader = self.options.placement.index(0) if self.options.placement else 0
+        """Return, on rank 0, the deck and the files that the run was made from."""
+        reader = self.options.deck_reader
         own = provenance() if self._world.rank in (0, reader) else {}
         if reader == 0:
             return own
@@ -191,11 +188,13 @@ class Setup:
         return known | {"inputs": self._world.on_root(inputs), "edits": self._edits}
 
     def _compared(self, solver: Solver) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return the checkpoint's fingerprint, or else this deck's; and this deck's.
+        """Return the checkpoint's fingerprint and this deck's. With no checkpoint, they are equal.
 
-        They lack the few samples of any function of time whose every value the checkpoint knows.
+        A pulse's digest is left out of both if the checkpoint has its value at every step, since
+        `Past` then compares those.
         """
-        state, new = self._resume_point.state, self.fingerprint(solver)
+        state = self._resume_point.state
+        new = self.fingerprint(solver)
         known = (state.past or {}).get("functions", {}) if state else {}
         old, new = (
             deck | {"digests": {n: each for n, each in deck["digests"].items() if n not in known}}
@@ -249,7 +248,7 @@ class Setup:
         run.past.compare_first_edits(by_values=settings.compares_first_edits(old, new))
         if settings.changes(old, new, "inputs"):  # which has been allowed, and may alter them
             run.past.allow(run.solver.time_functions())
-        if other := run.changes.other_followed(state.changes, saved.step):
+        if other := run.changes.first_unshared(state.changes, saved.step):
             words = f"sim.replay: only one of the two runs has {other.call} at step {other.step}"
             run.past.find(settings.EDITS, words)
 

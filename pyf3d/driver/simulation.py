@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 from pyf3d import units
 from pyf3d.description import brief, checked_keywords, html_table, no_attribute
 from pyf3d.driver.deck.study import current_study
-from pyf3d.driver.diagnostic import Diagnostic, check_settings, has_unit, portable, set_call
+from pyf3d.driver.diagnostic import Diagnostic, as_diagnostics
 from pyf3d.driver.job.placing import check_size, placed
 from pyf3d.driver.options import Options, as_directory
 from pyf3d.driver.package import Problem, Solver
-from pyf3d.driver.schedules import SLACK, Due
+from pyf3d.driver.restart.portable import check_settings, portable, set_call
+from pyf3d.driver.schedules import Due
 from pyf3d.errors import InputError, RunError, UnknownAttributeError
 from pyf3d.parallel.job.library import load_mpi
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from pyf3d.driver.fields import State
     from pyf3d.driver.live_run import LiveRun
     from pyf3d.driver.loop import Loop
+    from pyf3d.driver.restart.replay import Replay
     from pyf3d.driver.setup import Setup
     from pyf3d.parallel.world import World
 
@@ -103,6 +105,15 @@ class Driver:
         return self._live.solver
 
     @property
+    def _replay(self) -> "Replay | None":
+        """There is one while a resumed deck is still short of its checkpoint."""
+        return self._loop.replay if self._loop else None
+
+    @property
+    def _steps_taken(self) -> int:
+        return int(self._loop.clock.step) if self._loop else 0
+
+    @property
     def time(self) -> float:
         """The simulated time, in ps if the package has units. Not collective."""
         return float(self._loop.clock.time) if self._loop else 0.0
@@ -123,9 +134,9 @@ class Driver:
         refused, since it could have no effect. Leaving one out is refused too, unless `if not
         sim.replaying:` is the reason.
         """
-        if self._loop and self._loop.replay:
-            self._live.past.note_replaying(self._loop.replay.step, sys._getframe(1))
-        return bool(self._loop and self._loop.replay)
+        if self._replay:
+            self._live.past.note_replaying(self._replay.step, sys._getframe(1))
+        return self._replay is not None
 
     @property
     def comm(self) -> "MPI.Intracomm":
@@ -167,7 +178,7 @@ class Driver:
         200. If such an item has changed in place, and the replayed deck does not confirm the saved
         copy, the resume is refused. allow_changes="edits" accepts the copy.
         """
-        if self._loop and self._loop.replay and self._loop.replay.step:
+        if self._replay and self._replay.step:
             self._live.past.note_user(sys._getframe(1))
         return self._user
 
@@ -219,21 +230,7 @@ class Driver:
             raise InputError(f"sim.run: until must not be negative, but is {time:g}.")
         with self._stepping(f"sim.run(until={time!r})"):
             loop = self._started()
-            if not (unit := loop.progress.unit) and has_unit(until):
-                raise InputError(
-                    f"sim.run(until={until!r}): this run has no units. Give a bare number."
-                )
-            if 0 < time <= SLACK * loop.clock.dt:
-                hint = f' A bare time is in{unit}; for seconds, write "{time:g} s".' if unit else ""
-                raise InputError(
-                    f"sim.run(until={time:g}) would take no step: a step is "
-                    f"{loop.clock.dt:.3g}{unit}.{hint}"
-                )
-            if time < loop.clock.time - 1.01 * loop.clock.dt:
-                self._world.warn(
-                    f"sim.run(until={time:g}) does nothing: the time is already {self.time:.6g}. "
-                    "`until` is a time, not a duration."
-                )
+            loop.check_until(time, until)
             return loop.advance(Due(time=time), is_run=True, recall=recall)
 
     @checked_keywords
@@ -254,19 +251,11 @@ class Driver:
         from pyf3d.driver.restart.checkpoint import Checkpoint
 
         self._check_open("sim.add")
-        added: list[Any] = []
-        for given in diagnostics:
-            added += given if isinstance(given, list | tuple) else [given]
-        for diagnostic in added:
-            if not isinstance(diagnostic, Diagnostic):
-                raise InputError(
-                    "sim.add takes a Snapshot, a Checkpoint, a Callback(function, every) or the "
-                    f"like, not {diagnostic!r}."
-                )
-            if isinstance(diagnostic, Checkpoint) and self._options.directory is None:
-                raise InputError(
-                    'A Checkpoint needs somewhere to go. Give the Simulation a directory="...".'
-                )
+        added = as_diagnostics(diagnostics)
+        if self._options.directory is None and any(isinstance(one, Checkpoint) for one in added):
+            raise InputError(
+                'A Checkpoint needs somewhere to go. Give the Simulation a directory="...".'
+            )
         if self._loop is None:
             self._diagnostics += added
             return
@@ -323,22 +312,22 @@ class Driver:
         with self._collective(call):
             field = editable(self._solver.registry, name)
             array = labelled(field, np.array(field.read(), field.dtype, order="C"), field.box)
-        done = self._already_done(call)
-        if done and self._loop and self._loop.replay and array.dtype.kind in "fc":
+        is_held = self._is_in_checkpoint(call)
+        if is_held and self._replay and array.dtype.kind in "fc":
             array[...] = np.nan
         outer = self._editing
         self._editing = call
-        past, step = self._live.past, self._loop.clock.step if self._loop else 0
-        watch = past.editing(array, int(step), done, sys._getframe(1))
+        past = self._live.past
+        watch = past.editing(array, self._steps_taken, is_held, sys._getframe(1))
         try:
             with nullcontext() if self._in_callback else watch:
                 yield array
         finally:
             self._editing = outer
         with self._changing(f"the end of {call}"):
-            if done and self._loop:
+            if is_held and self._loop:
                 self._loop.progress.say(*past.verdict())
-            if not done:
+            if not is_held:
                 assert field.write is not None
                 values = np.asarray(array.values, field.dtype)
                 setup, run = self._build()
@@ -362,11 +351,10 @@ class Driver:
         self._check_open(call)
         with self._changing(call):
             run = self._live
-            done = not settings or self._already_done(call)
+            is_held = not settings or self._is_in_checkpoint(call)
             if not self._in_callback:
-                step = self._loop.clock.step if self._loop else 0
-                settings = run.past.note_set(settings, int(step), done)
-            if not done:
+                settings = run.past.note_set(settings, self._steps_taken, is_held)
+            if not is_held:
                 with run.logging_warnings():
                     run.set(settings, self._in_callback, call=call)
 
@@ -534,12 +522,12 @@ class Driver:
     def _in_callback(self) -> bool:
         return bool(self._loop and self._loop.life.in_call)
 
-    def _already_done(self, call: str) -> bool:
-        """Whether the checkpoint that the run resumes from holds this edit or set."""
+    def _is_in_checkpoint(self, call: str) -> bool:
+        """Whether the checkpoint that the run resumes from holds this edit or set already."""
         if self._loop is None or self._in_callback:
             return False
-        if self._loop.replay:
-            self._loop.replay.skip(call)
+        if self._replay:
+            self._replay.skip(call)
             return True
         return self._live.changes.repeats(self._solver.step, call)
 
@@ -550,8 +538,8 @@ class Driver:
             yield
 
     def _check_readable(self, what: str) -> None:
-        if self._loop and self._loop.replay:
-            self._loop.replay.refuse_read(what)
+        if self._replay:
+            self._replay.refuse_read(what)
 
     def _check_open(self, call: str) -> None:
         if self._closed:

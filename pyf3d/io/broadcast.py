@@ -1,5 +1,6 @@
 """Input files: rank 0 reads, the others get the bytes by broadcast, and the run remembers what."""
 
+import io
 import os
 import sys
 from contextlib import suppress
@@ -8,6 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from pyf3d.errors import InputError, StorageError, nearest
+from pyf3d.hashes import stream_checksum
 from pyf3d.io import opened
 from pyf3d.parallel.job import endings, session
 from pyf3d.parallel.job.reports import is_installed
@@ -70,9 +72,7 @@ def read_here(path: PathLike) -> tuple[Path, bytes]:
 
 def checksum(data: bytes) -> str:
     """The digest that `record_input` expects."""
-    import xxhash
-
-    return f"xxh3_128:{xxhash.xxh3_128_hexdigest(data)}"
+    return stream_checksum(io.BytesIO(data))
 
 
 def read_located(world: "World", path: PathLike) -> tuple[Path, bytes]:

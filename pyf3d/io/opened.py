@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, NamedTuple
 
+from pyf3d.hashes import short_hash, stream_checksum
 from pyf3d.parallel.job.reports import is_installed, is_users
 
 LARGEST_SUMMED = 1 << 26  # bytes: a larger file is known by its size and its time of change
@@ -65,13 +66,11 @@ def mark(path: str) -> list[int] | None:
 
 @functools.lru_cache(maxsize=MOST_FILES)
 def _checksum(path: str, size: int, changed: int) -> str | None:
-    import xxhash
-
     if size > LARGEST_SUMMED:
         return f"size and time:{size} {changed}"
     try:
         with open(path, "rb") as file:
-            return f"xxh3_128:{xxhash.xxh3_128_hexdigest(file.read())}"
+            return stream_checksum(file)
     except OSError:
         return None
 
@@ -92,12 +91,10 @@ def named_files(words: Collection[str]) -> list[str]:
 
 def environment(words: Collection[str]) -> dict[str, str]:
     """A digest of each environment variable that code with these words may read."""
-    import hashlib
-
     if "environ" not in words and "getenv" not in words:
         return {}
     names = sorted(name for name in os.environ if name in words and not name.startswith(_OF_JOB))
-    return {name: hashlib.sha256(os.fsencode(os.environ[name])).hexdigest()[:16] for name in names}
+    return {name: short_hash(os.fsencode(os.environ[name])) for name in names}
 
 
 def _is_for_the_deck(frame: FrameType | None) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pyf3d.description import brief, checked_keywords, html_table, no_attribute
-from pyf3d.driver.diagnostic import check_settings
+from pyf3d.driver.restart.portable import check_settings
 from pyf3d.errors import InputError, ModelWarning
 
 if TYPE_CHECKING:

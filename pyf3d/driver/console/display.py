@@ -16,9 +16,8 @@ def latest(columns: Sequence[Mapping[str, Any]], row: Sequence[float]) -> list[t
 
 def without_samples(value: Any) -> Any:
     """A function is recorded by its values at a few fixed points, which may lie outside the box."""
-    return (
-        "a function" if isinstance(value, str) and value.startswith("a function giving") else value
-    )
+    is_function = isinstance(value, str) and value.startswith("a function giving")
+    return "a function" if is_function else value
 
 
 def setting_rows(

@@ -73,7 +73,7 @@ class StopConditions:
         pool = np.array([*clock, priority(reason), *flags])
         if asleep:
             request = self.world.comm.Iallreduce(MPI.IN_PLACE, pool, MPI.MAX)
-            while not (request.Test() or request.Test()):
+            while not (request.Test() or request.Test()):  # a test may only make progress
                 sleep(_DOZE)
         else:
             self.world.comm.Allreduce(MPI.IN_PLACE, pool, MPI.MAX)

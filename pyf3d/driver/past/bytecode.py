@@ -5,11 +5,12 @@ Compiled code is there for every function, with or without its file, and holds n
 
 import dis
 import functools
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
+
+from pyf3d.hashes import short_hash
 
 ANY_KEY = "*"  # of sim.user, for code that does not spell out its keys
 
@@ -33,11 +34,6 @@ class Reading:
     steers: bool = False  # it may call sim.set or sim.edit
     writes: bool = False  # it may change a list, a dict or an object in place
     yields: bool = False
-
-
-def short_hash(text: str | bytes) -> str:
-    data = text if isinstance(text, bytes) else text.encode(errors="backslashreplace")
-    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _constant(code: CodeType, instruction: dis.Instruction) -> Any:
@@ -111,12 +107,14 @@ def _read(code: CodeType, span: set[int] | None, nested: bool = True) -> Reading
     reading = Reading()
     found = [each for each in dis.get_instructions(code) if span is None or each.offset in span]
     instructions = [each for each in found if each.opname not in _IDLE]
-    places, count = {}, 0
+    places = {}  # by offset, how many instructions that are not idle come before
+    count = 0
     for each in found:
         places[each.offset] = count
         count += each.opname not in _IDLE
     own = [*code.co_varnames, *code.co_cellvars] if span is None else []
-    has_branched, spelt = False, []
+    has_branched = False
+    spelt = []
     for number, instruction in enumerate(instructions):
         name, value = instruction.opname, _constant(code, instruction)
         following = instructions[number + 1 : number + 9]

@@ -10,12 +10,13 @@ from time import monotonic_ns
 from typing import Any
 
 from pyf3d.driver.callback import Callback
-from pyf3d.driver.diagnostic import portable
 from pyf3d.driver.past.comparison import Comparison, listed
 from pyf3d.driver.past.deck_text import CALLBACKS
-from pyf3d.driver.past.recipe import CODE, Recipe, overlap
+from pyf3d.driver.past.parts import CODE
+from pyf3d.driver.past.recipe import Recipe, overlap
 from pyf3d.driver.past.watched import Watched
 from pyf3d.driver.restart.change_log import ChangeLog
+from pyf3d.driver.restart.portable import portable
 from pyf3d.driver.schedules import Clock, next_due
 from pyf3d.io import broadcast, opened
 
@@ -37,7 +38,7 @@ class _WatchedCallback(Watched):
         self.first_due = next_due(callback.every, clock, 0.0)
         self.steers = self.recipe.steers
         self.feeds = False  # it changes what a pulse reads, or a callback that steers
-        self.fired: int | None = None  # the first step at which it did
+        self.fired: int | None = None  # the first step at which it was called
         self.acted: int | None = None  # the first at which it made a set or an edit
         self.files: set[str] = set()  # that it has read
         self._began = monotonic_ns()
@@ -75,8 +76,8 @@ class Callbacks:
         self._user = user
         self._waiting: list[Callback] = []  # for the next call that steps
         self._watched: list[_WatchedCallback] = []
-        self._unmatched: list[Mapping[str, Any]] = []  # of the checkpoint's
-        self._order = -1  # the place there of the last that steers and has been matched
+        self._unmatched: list[Mapping[str, Any]] = []  # the checkpoint's, until they are added
+        self._order = -1  # the checkpoint's number for the last matched callback that steers
         self._doubtful: dict[str, set[str]] = {}  # the keys of sim.user of those that have changed
 
     def add(self, callback: Callback) -> None:
@@ -109,7 +110,8 @@ class Callbacks:
 
     @contextmanager
     def firing(self, callback: Callback, step: int, log: ChangeLog) -> Iterator[None]:
-        count, files = len(log.made), set[str]()
+        count = len(log.made)
+        files: set[str] = set()
         try:
             with opened.noting(files):
                 yield
@@ -117,7 +119,8 @@ class Callbacks:
             for each in self._watched:
                 if each.callback is callback:
                     each.fired = each.fired or step
-                    each.files |= files if len(each.files) < opened.MOST_FILES else set()
+                    if len(each.files) < opened.MOST_FILES:
+                        each.files |= files
                     if len(log.made) > count:
                         each.acted = each.acted or step
                         each.steers = True

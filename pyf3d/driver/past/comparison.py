@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyf3d.driver.past import deck_text, sources
-from pyf3d.driver.past.recipe import ARRAY, CODE, UNKNOWN
+from pyf3d.driver.past.parts import ARRAY, CODE, UNKNOWN
 
 PYTHON = sys.implementation.cache_tag  # compiled code can be compared only where this is equal
 Parts = Mapping[str, str]
@@ -62,6 +62,7 @@ class Comparison:
         return self.has_same_sources and sources.is_complete(sources.running())
 
     def _depends_on_ranks(self, was: str, now: str) -> bool:
+        """Whether a value is the number of ranks, or an array whose shape has changed with it."""
         counts = str(self.record["ranks"]), str(self._ranks)
         shapes = [text.partition("#")[0] for text in (was, now) if text.startswith(ARRAY)]
         return counts[0] != counts[1] and ((was, now) == counts or len(set(shapes)) == 2)
@@ -73,7 +74,7 @@ class Comparison:
         for name in _differing(old, new):
             was, now = old.get(name, ""), new.get(name, "")
             is_recompiled = _is_code(name) and self.record["python"] != PYTHON
-            is_unknown = kind == deck_text.EDITS and UNKNOWN in (was[:3], now[:3])
+            is_unknown = kind == deck_text.EDITS and any(t.startswith(UNKNOWN) for t in (was, now))
             if is_recompiled or is_unknown or self._depends_on_ranks(was, now):
                 is_doubtful = True
             else:

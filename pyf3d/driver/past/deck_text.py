@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
-from pyf3d.driver.past.bytecode import short_hash
+from pyf3d.hashes import short_hash
 
 PULSES, CALLBACKS, EDITS, GUARDED = "pulses", "callbacks", "edits", "guarded"
 TEXT = "its text"

@@ -4,12 +4,11 @@ Settings and sampled fields are compared before a replay begins (restart/setting
 known only as the deck runs: its pulses, callbacks, edits and sets. `Callback` states the rules.
 """
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice, tee
 from time import monotonic_ns
-from types import CodeType, FrameType
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -17,12 +16,13 @@ import numpy as np
 
 from pyf3d.driver.callback import Callback
 from pyf3d.driver.options import Options
-from pyf3d.driver.package import Solver
 from pyf3d.driver.past import deck_text, recipe, sources
-from pyf3d.driver.past.bytecode import ANY_KEY, loaded_between, read_function, read_top_level
+from pyf3d.driver.past.bytecode import ANY_KEY, read_top_level
 from pyf3d.driver.past.callbacks import Callbacks, name_of
 from pyf3d.driver.past.comparison import PYTHON, Comparison, changed_sources, listed
 from pyf3d.driver.past.edits import SET, Edits
+from pyf3d.driver.past.parts import of_files
+from pyf3d.driver.past.replay_reads import ReplayReads
 from pyf3d.driver.past.time_functions import TimeFunction
 from pyf3d.driver.restart import settings
 from pyf3d.driver.restart.change_log import Change, ChangeLog
@@ -36,12 +36,15 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+TimeFunctions = Mapping[str, Callable[[float], Any]]  # as `Solver.time_functions` gives them
+
 _MOST_ITEMS = 100_000  # of an iterator, which may have no end
 _ONLY_REPORT = ("outline", "summary", "draw", "review", "controls")  # methods of a solver
 
 
 def record_of_launch(launches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The part of the record that the last launch gives. That is all for release 0.1.0."""
+    """The part of the record that comes from the last launch's deck. A checkpoint of release 0.1.0
+    has no record, so this is all that is known of its run."""
     if not (launches and launches[-1]["deck"]):
         return {}
     return {"passages": [[each.kind, each.parts] for each in deck_text.passages(launches[-1])]}
@@ -55,8 +58,8 @@ class Past:
         self._world = world
         self._allowed = options.allow_changes
         self._user = user
-        self.reader = options.placement.index(0) if options.placement else 0
-        can_resume = options.directory or options.restart not in ("auto", "fresh")
+        self.reader = options.deck_reader
+        can_resume = options.directory or options.named_start
         self._is_kept = bool(can_resume) and world.rank == self.reader
         self._functions: dict[str, TimeFunction] | None = None
         self._callbacks = Callbacks(user)
@@ -72,12 +75,8 @@ class Past:
         self._comparison: Comparison | None = None  # on a resume
         self._source = ""  # the checkpoint, in words
         self._times = np.zeros(1)  # of the checkpoint's steps, and 0
-        self._first_calls: dict[CodeType, int] = {}  # the offset of each caller's first call
-        self._searched: set[tuple[CodeType, int]] = set()
-        self._held_first: set[str | None] = set()  # the fields edited before the first step
-        self._guarded: set[int] = set()  # steps at which the deck has passed over some of them
-        self._asked: set[int] = set()  # steps at which it has read sim.replaying at all
-        self._keys_read: set[str] = set()  # of sim.user, during the replay
+        self._held_first: set[str | None] = set()  # the fields that it edited before step 1
+        self._reads = ReplayReads(user)
         self._told = 0  # how many findings have been remarked on
         if self._is_kept:
             opened.watch()
@@ -103,18 +102,18 @@ class Past:
     def editing(
         self, array: "xr.DataArray", step: int, is_held: bool, frame: FrameType
     ) -> Iterator[None]:
-        """Round the body of an edit of the deck's. `is_held` says that the checkpoint has it."""
+        """Wraps the body of a `with sim.edit`. `is_held` says that the checkpoint has the edit."""
         if not self._is_kept:
             yield
             return
-        field, files = str(array.name), set[str]()
+        files: set[str] = set()
         self._arrays[id(array)] = array
         parts = recipe.of_block(frame, self._user, set(self._arrays)).parts
         began = monotonic_ns()
         with opened.noting(files):
             yield
-        parts |= recipe.of_files(path for path in files if not opened.is_written(path, began))
-        self._note_edit(field, step, parts, is_held)
+        parts |= of_files(path for path in files if not opened.is_written(path, began))
+        self._note_edit(str(array.name), step, parts, is_held)
 
     def _note_edit(self, field: str, step: int, parts: dict[str, str], is_held: bool) -> None:
         place = self._edits.add(field, step, parts)
@@ -127,7 +126,8 @@ class Past:
         """Note any values of a set that its words in the log do not spell out, such as a `zip`.
 
         Returns the settings, for use in place of those `given`."""
-        usable, unspelt = dict(given), {}
+        usable = dict(given)
+        unspelt = {}
         for name, value in given.items() if self._is_kept else ():
             if isinstance(value, Iterator):
                 usable[name], copy = tee(value)
@@ -142,13 +142,14 @@ class Past:
         """Note a set that was made by hand, and that no deck will repeat."""
         self._waived.append([step, call])
 
-    def begin_call(self, solver: Solver, clock: Clock, is_replay: bool) -> None:
+    def begin_call(self, functions: TimeFunctions, clock: Clock, is_replay: bool) -> None:
         """Before a call of `run` or `step` that moves the clock."""
         if not self._is_kept:
             return
-        step, comparison = int(clock.step), self._comparison if is_replay else None
+        step = int(clock.step)
+        comparison = self._comparison if is_replay else None
         if self._functions is None:
-            self._functions = self._begin(solver, comparison)
+            self._functions = self._begin(functions, comparison)
         else:
             for each in self._functions.values():
                 each.begin_call(step)
@@ -160,7 +161,10 @@ class Past:
         self._note_moved()
         self._call_began = None
 
-    def _begin(self, solver: Solver, comparison: Comparison | None) -> dict[str, TimeFunction]:
+    def _begin(
+        self, given: TimeFunctions, comparison: Comparison | None
+    ) -> dict[str, TimeFunction]:
+        """At the first call, note the deck's functions of time and what it reads in sim.user."""
         readings = [read_top_level(frame.f_code) for frame in users_frames()]
         if any(each.steers for each in readings):
             keys = set().union(*(each.looked_up for each in readings))
@@ -172,8 +176,7 @@ class Past:
             if changes := comparison.recipes(was, now, deck_text.EDITS):
                 comparison.find(EDITS, f"what the deck's sets and edits read: {listed(changes)}")
         functions = {
-            name: TimeFunction(name, function, self._user)
-            for name, function in solver.time_functions().items()
+            name: TimeFunction(name, function, self._user) for name, function in given.items()
         }
         for each in functions.values():
             if comparison:
@@ -188,10 +191,10 @@ class Past:
                 each.end_call(self._call_began)
             self._callbacks.end_call(self._call_began)
 
-    def note_steps(self, solver: Solver, times: np.ndarray) -> None:
+    def note_steps(self, functions: TimeFunctions, times: np.ndarray) -> None:
         """Note the steps that have just been taken, before any callback fires."""
         if self._functions:
-            for name in solver.time_functions().keys() & self._functions.keys():
+            for name in functions.keys() & self._functions.keys():
                 self._functions[name].take(times)
 
     def as_plain(self) -> dict[str, Any]:
@@ -255,28 +258,14 @@ class Past:
             self._comparison.find(name, words)
 
     def note_replaying(self, step: int, frame: FrameType) -> None:
-        """The code in this frame has learnt that it is being replayed, and may pass over a set or
-        an edit for that reason. So it must be the same code as before."""
-        if not (comparison := self._comparison):
-            return
-        self._asked.add(step)
-        made_from, path = sources.running(), os.path.normpath(frame.f_code.co_filename)
-        if path not in deck_text.texts(made_from):
-            self._guarded |= {step} if read_function(frame.f_code).steers else set()
-            return
-        for each in deck_text.passages(made_from):
-            if (each.kind, each.path) == (deck_text.GUARDED, path) and frame.f_lineno in each.lines:
-                self._guarded.add(step)
-                earlier = comparison.earlier_passages(each.kind)
-                changes = comparison.from_nearest(each.parts, earlier, backward=True)
-                if changes and "passages" in comparison.record:
-                    where = f"the set or edit that depends on sim.replaying, line {frame.f_lineno}"
-                    comparison.find(EDITS, f"{where}: {listed(changes)}")
+        """The code in this frame has read sim.replaying, and found it true."""
+        if self._comparison:
+            self._reads.note_replaying(step, frame, self._comparison)
 
     def note_user(self, frame: FrameType) -> None:
         """The code in this frame has taken sim.user, at a step that is being replayed."""
         if self._comparison:
-            self._keys_read |= read_top_level(frame.f_code).user_keys or {ANY_KEY}
+            self._reads.note_user(frame)
 
     def compare(self, clock: Clock, is_last: bool) -> None:
         """Find what may have made the steps go otherwise, up to where the replay has come."""
@@ -285,38 +274,25 @@ class Past:
         for each in (self._functions or {}).values():
             each.compare_assignments(int(clock.step), is_last, comparison)
         self._callbacks.compare(clock, is_last, comparison)
-        self._note_held_keys()
-        for name in self._callbacks.doubted(self._keys_read):
+        in_doubt = bool(self._callbacks.doubted({ANY_KEY}))
+        self._reads.note_call(is_later=bool(self._call_began), searches=in_doubt)
+        for name in self._callbacks.doubted(self._reads.user_keys):
             comparison.find(
                 f"{CALLBACKS}.{name}",
                 f"the callback {name} has changed, and the deck uses what it keeps in sim.user",
             )
 
-    def _note_held_keys(self) -> None:
-        """The deck may also have read a list in sim.user by another name, between its calls."""
-        for frame in users_frames():
-            code, here = frame.f_code, frame.f_lasti
-            first = self._first_calls.setdefault(code, 0 if self._call_began else here)
-            is_due = self._call_began and self._callbacks.doubted({ANY_KEY})
-            if is_due and (code, here) not in self._searched:
-                self._searched.add((code, here))
-                scope = frame.f_globals | dict(frame.f_locals)
-                held = {
-                    name: scope[name] for name in loaded_between(code, first, here) & scope.keys()
-                }
-                self._keys_read |= recipe.of_values(held, self._user).user_keys
+    def _not_waived(self, changes: Sequence[Change]) -> list[Change]:
+        waived = {(step, call) for step, call in self._waived}
+        return [each for each in changes if (each.step, each.call) not in waived]
 
     def note_omitted(self, omitted: Sequence[Change]) -> None:
         """The checkpoint holds these sets and edits, and the deck has passed their steps."""
         if not (omitted and (comparison := self._comparison)):
             return
-        waived = {(step, call) for step, call in self._waived}
-        left = [
-            c for c in omitted if c.step not in self._guarded and (c.step, c.call) not in waived
-        ]
-        if any(each.step in self._asked for each in left) and comparison.has_same_sources:
-            left = [each for each in left if each.step not in self._asked]
-        self._waived += [[each.step, each.call] for each in left]  # if that is allowed
+        left = self._reads.unexplained(self._not_waived(omitted), comparison)
+        # If `allow_changes` lets the run go on without them, a later resume will not need them.
+        self._waived += [[each.step, each.call] for each in left]
         if left and EDITS not in comparison.findings.values():
             comparison.find(
                 EDITS,
@@ -326,8 +302,7 @@ class Past:
 
     def awaited(self, expected: Sequence[Change]) -> str:
         """Collective. The first of these calls without which the checkpoint would be refused."""
-        waived = {(step, call) for step, call in self._waived}
-        calls = [each.call for each in expected if (each.step, each.call) not in waived]
+        calls = [each.call for each in self._not_waived(expected)]
         is_needed = calls and not settings.is_allowed(EDITS, self._allowed)
         return str(self._world.broadcast(calls[0] if is_needed else "", self.reader))
 
@@ -358,7 +333,8 @@ class Past:
             causes = self.causes(self._comparison.record if self._comparison else {})
             lines, names = zip(*refused, strict=True)
             raise settings.refusal(self._source, lines, names, causes)
-        new, self._told = findings[self._told :], len(findings)
+        new = findings[self._told :]
+        self._told = len(findings)
         return [f"Allowed to change, from the checkpoint on: {words}" for words, _ in new]
 
     def last_verdict(self) -> list[str]:

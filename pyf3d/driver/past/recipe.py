@@ -6,13 +6,10 @@ Two with the same recipe do the same to the same run. A recipe is short texts by
 """
 
 import argparse
-import datetime
-import enum
 import functools
 import importlib.util
 import os
 import sys
-import time
 from collections import ChainMap, deque
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -30,23 +27,17 @@ from types import (
 from typing import Any
 
 import numpy as np
-from xxhash import xxh3_64
 
 from pyf3d.description import Description, stated
 from pyf3d.driver.deck.parameters import Parameters
-from pyf3d.driver.job.deadline import process_start
-from pyf3d.driver.past.bytecode import ANY_KEY, Reading, read_block, read_function, short_hash
+from pyf3d.driver.past.bytecode import ANY_KEY, Reading, read_block, read_function
+from pyf3d.driver.past.parts import ARRAY, CODE, UNKNOWN, of_array, of_files, of_scalar
+from pyf3d.hashes import short_hash
 from pyf3d.io import opened
 from pyf3d.parallel.job.reports import is_installed
 
-CODE = "its code"
-UNKNOWN = "NaN"  # for a value that holds one, as those do that come from an edit during replay
-FILE = "the file "
-ARRAY = "an array of shape "
-
 _MOST_PARTS = 200  # any further ones are recorded together
 _DEEPEST = 16
-_AT_ONCE = 1 << 16  # values of an array, so that no copy of a large one is made
 _LARGEST_LAZY = 1 << 28  # bytes: a larger array that may lie on disk is not read
 _MANY = 16  # numbers in a list, from which it is quicker to take them as an array
 # Other libraries' objects, such as files, figures and communicators, count only by their type.
@@ -72,38 +63,16 @@ class Recipe:
         return through_user or bool(self.writes & other.reads)
 
 
-def overlap(keys: Collection[str], others: Collection[str]) -> bool:
-    either = {*keys, *others}
-    return bool(keys and others) and (ANY_KEY in either or len(either) < len(keys) + len(others))
-
-
-def _is_clock_reading(value: float) -> bool:
-    """Whether it is the time at which this process did something, which no other will repeat."""
-    if float(f"{value:.10g}") == value:
-        return False
-    age = time.monotonic() - process_start() + 1
-    return any(0 <= now - value <= age for now in (time.time(), time.monotonic()))
-
-
-def _of_array(values: np.ndarray) -> str:
-    """The last bits of computed values depend on the processor, so they are rounded away."""
-    digest, has_nan = xxh3_64(), False
-    for first in range(0, values.size, _AT_ONCE):
-        data = values.flat[first : first + _AT_ONCE]
-        if values.dtype.kind in "fc":
-            data = data.view(data.real.dtype).astype(np.float64)
-            data[is_nan := np.isnan(data)] = 0
-            has_nan |= bool(is_nan.any())
-            data = data.view(np.int64) + (1 << 19) >> 20
-        digest.update(data.tobytes())
-    return f"{UNKNOWN if has_nan else ARRAY + str(values.shape)} #{digest.hexdigest()}"
+def overlap(keys: set[str], others: set[str]) -> bool:
+    """Whether two sets of keys of sim.user may have one in common."""
+    return bool(keys and others and (keys & others or ANY_KEY in keys | others))
 
 
 def _package(value: Any) -> str:
     return str(getattr(value, "__module__", None)).partition(".")[0]
 
 
-def _is_written(method: Any) -> bool:
+def _is_by_user(method: Any) -> bool:
     """Whether it is a function of the user's, and not one that `dataclass` or a library made."""
     file = method.__code__.co_filename if isinstance(method, FunctionType) else "<string>"
     return file != "<string>" and not is_installed(file)
@@ -116,9 +85,11 @@ class _Walk:
     a callback that reads `p.limit` does not depend on `p.until`.
     """
 
-    def __init__(self, user: dict[str, Any], passed_over: Collection[str], package: str) -> None:
+    def __init__(
+        self, user: dict[str, Any], passed_over: Collection[str] = (), package: str = "pyf3d"
+    ) -> None:
         self.recipe = Recipe()
-        self.fields: Collection[int] = ()
+        self.fields: Collection[int] = ()  # the ids of the arrays that edits have handed out
         self._user = user
         self._in_user = {id(value): key for key, value in user.items() if _is_container(value)}
         self._in_user[id(user)] = ANY_KEY
@@ -128,7 +99,7 @@ class _Walk:
         self._package = None if is_library else package
         self._seen: dict[Any, Any] = {}  # holds each object, so that its id stays its own
         self._labels: set[str] = set()
-        self._words: set[str] = set()
+        self._words: set[str] = set()  # the attributes and the strings that the code has named
         self._writes_in_place = False
         self._unread: list[tuple[str, dict[str, Any]]] = []  # attributes that no code has named
 
@@ -138,7 +109,7 @@ class _Walk:
         self._seen[key] = value
         return is_new
 
-    def _is_own(self, value: FunctionType | ModuleType | type) -> bool:
+    def _is_users(self, value: FunctionType | ModuleType | type) -> bool:
         if isinstance(value, FunctionType):
             return not is_installed(value.__code__.co_filename) or _package(value) == self._package
         name = value.__name__ if isinstance(value, ModuleType) else value.__module__
@@ -229,18 +200,12 @@ class _Walk:
             return "a field"
         if isinstance(value, np.ndarray | np.generic) and not value.ndim:
             value = value.item()
-        if isinstance(value, float):
-            if value != value:
-                return UNKNOWN
-            return "a time of day" if _is_clock_reading(value) else f"{value:.12g}"
-        if value is None or isinstance(value, int | complex | range | slice | enum.Enum):
-            return repr(value)
+        if text := of_scalar(value):
+            return text
         if isinstance(value, str | bytes | PurePath):  # it may be a secret, so it is not shown
             text = os.fsdecode(value)
             self._words.add(text)
             return f"#{short_hash(os.path.basename(text) if os.path.isabs(text) else text)}"
-        if isinstance(value, datetime.date):
-            return "a time of day"
         if depth > _DEEPEST or (depth and id(value) in self._in_user):
             self._note_container(value)
             return "..."
@@ -252,10 +217,10 @@ class _Walk:
             return f"{ARRAY}{value.shape} #{opened.checksum(str(value.filename))}"
         if isinstance(value, np.ndarray) and value.dtype.kind not in "OT":
             unit = getattr(value, "unit", "")  # of an Astropy quantity
-            return f"{_of_array(np.asarray(value))} {unit}".rstrip()
+            return f"{of_array(np.asarray(value))} {unit}".rstrip()
         if isinstance(value, list | tuple | deque | np.ndarray):
             if len(value) > _MANY and set(map(type, value)) <= {float, int, np.float64}:
-                return _of_array(np.array(value, float)).removeprefix(ARRAY)
+                return of_array(np.array(value, float)).removeprefix(ARRAY)
             return self._joined(label, enumerate(value), depth)
         if isinstance(value, dict):
             keys = (key if isinstance(key, str) else self._text("", key, depth) for key in value)
@@ -267,7 +232,7 @@ class _Walk:
 
     def _of_object(self, label: str, value: Any, depth: int) -> str:
         kind = type(value)
-        if isinstance(value, FunctionType) and self._is_own(value):
+        if isinstance(value, FunctionType) and self._is_users(value):
             if self._is_new(value):
                 self.function(f"the code of {value.__name__}" if label else CODE, value)
             return f"the function {value.__name__}" if label else ""
@@ -284,7 +249,7 @@ class _Walk:
             return self._text(label, next(filter(None, held), None), depth + 1)
         if isinstance(value, Description):
             return self._joined(label, [(kind.__name__, stated(value))], depth)
-        if isinstance(value, ModuleType | type) and self._is_own(value):
+        if isinstance(value, ModuleType | type) and self._is_users(value):
             if self._is_new(value):
                 self._attributes(label, value)
             return value.__name__
@@ -294,7 +259,7 @@ class _Walk:
             inner = vars(value).get("__wrapped__") if isinstance(value, FunctionType) else None
             return self._text(label, inner, depth + 1) if inner else value.__name__
         if isinstance(value, Parameters | SimpleNamespace | argparse.Namespace) or (
-            _package(kind) != "pyf3d" and self._is_own(kind)
+            _package(kind) != "pyf3d" and self._is_users(kind)
         ):
             if self._is_new(value):
                 self.recipe.reads |= set() if isinstance(value, Parameters) else {id(value)}
@@ -324,7 +289,7 @@ class _Walk:
             for kind in reversed((value if isinstance(value, type) else type(value)).__mro__):
                 if _package(kind) in _HOLD_NUMBERS:  # whose code may read any of them
                     self._words |= set(getattr(value, "__dict__", ()))
-                elif _package(kind) != "pyf3d" and self._is_own(kind):
+                elif _package(kind) != "pyf3d" and self._is_users(kind):
                     found |= vars(kind)
             for name, slot in list(found.items()):
                 if isinstance(slot, MemberDescriptorType) and not isinstance(value, type):
@@ -334,14 +299,16 @@ class _Walk:
         for name in [name for name in found if name.startswith("__") and name.endswith("__")]:
             method = found.pop(name)  # Python calls these without their being named
             is_past = name in ("__init__", "__post_init__") and not isinstance(value, type)
-            if name == "__call__" or (_is_written(method) and not is_past):
+            if name == "__call__" or (_is_by_user(method) and not is_past):
                 self.add(f"{label}.{name}", method)
         self._unread.append((label, found))
 
     def finish(self, with_files: bool = True) -> Recipe:
         """Add the attributes and the keys of sim.user that the code names, and so on from those."""
-        recipe, count, keys = self.recipe, -1, set[str]()
-        while count != len(self._labels):
+        recipe = self.recipe
+        keys: set[str] = set()
+        count = -1
+        while count != len(self._labels):  # until a round adds nothing
             count = len(self._labels)
             takes_all = bool(self._words & _REACH_ANY_NAME)
             for label, unread in self._unread:
@@ -369,11 +336,6 @@ def _is_container(value: Any) -> bool:
     return isinstance(value, list | dict | set | deque | np.ndarray)
 
 
-def of_files(paths: Iterable[str]) -> dict[str, str]:
-    """The parts that stand for these files. Their folders change when a run is moved."""
-    return {FILE + os.path.basename(path): f"#{opened.checksum(path)}" for path in sorted(paths)}
-
-
 def of_function(
     function: Any, user: dict[str, Any], passed_over: Collection[str] = (), with_files: bool = True
 ) -> Recipe:
@@ -390,7 +352,7 @@ def of_block(frame: FrameType | None, user: dict[str, Any], fields: Collection[i
     as in a context manager of the deck's own, that of the statement which uses it counts too.
 
     `fields` are the ids of the arrays that edits have handed out."""
-    walk = _Walk(user, (), "pyf3d")
+    walk = _Walk(user)
     walk.fields = fields
     while frame:
         if frame.f_globals.get("__name__") != "contextlib":
@@ -404,17 +366,17 @@ def of_block(frame: FrameType | None, user: dict[str, Any], fields: Collection[i
 
 def of_class(kind: type, passed_over: Collection[str]) -> Recipe:
     """Of the methods that the user has written for a class, which pyf3d may call."""
-    walk = _Walk({}, (), "pyf3d")
+    walk = _Walk({})
     for owner in reversed(kind.__mro__):
         for name, member in vars(owner).items():
             method = getattr(member, "fget", None) or getattr(member, "__func__", member)
-            if name not in passed_over and _is_written(method):
+            if name not in passed_over and _is_by_user(method):
                 walk.add(f"{owner.__name__}.{name}", method)
     return walk.finish()
 
 
 def of_values(values: Mapping[str, Any], user: dict[str, Any]) -> Recipe:
-    walk = _Walk(user, (), "pyf3d")
+    walk = _Walk(user)
     for name, value in values.items():
         walk.add(name, value)
     return walk.finish()
@@ -422,6 +384,6 @@ def of_values(values: Mapping[str, Any], user: dict[str, Any]) -> Recipe:
 
 def of_user(keys: Iterable[str], user: dict[str, Any]) -> Recipe:
     """Of some entries of sim.user."""
-    walk = _Walk(user, (), "pyf3d")
+    walk = _Walk(user)
     walk.recipe.user_keys = set(keys)
     return walk.finish()

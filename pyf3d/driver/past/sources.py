@@ -6,7 +6,7 @@ from typing import Any
 
 from pyf3d.driver.deck.launch_options import launch_options
 from pyf3d.driver.past import deck_text
-from pyf3d.driver.past.bytecode import short_hash
+from pyf3d.hashes import short_hash
 from pyf3d.io import broadcast, opened
 from pyf3d.parallel.job.reports import users_frames
 

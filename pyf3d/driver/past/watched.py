@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from pyf3d.driver.past import recipe
-from pyf3d.driver.past.bytecode import short_hash
 from pyf3d.driver.past.comparison import Comparison
+from pyf3d.driver.past.parts import FILE
+from pyf3d.hashes import short_hash
 
 _MOST_ASSIGNMENTS = 200  # the later ones are recorded together
 
@@ -25,17 +26,18 @@ class Watched:
         self._own: set[str] = set()  # those of them whose step has come
         self.assigned: list[list[Any]] = []  # [step, name, value]
         self._later = ""  # a digest of those that `assigned` has no room for
-        self._compared = 0
+        self._compared = 0  # the step up to which `assigned` has been compared
 
     def _changes(self, step: int) -> dict[str, str]:
         self._own |= {name for name, since in self.moved.items() if since < step}
         before = self._latest
-        now = self._latest = recipe.of_function(self.function, self._user, self._own, False).parts
+        now = recipe.of_function(self.function, self._user, self._own, with_files=False).parts
+        self._latest = now
         names = (name for name in {**before, **now} if name not in self._own)
         return {
             name: now.get(name, "")
             for name in names
-            if before.get(name) != now.get(name) and not name.startswith(recipe.FILE)
+            if before.get(name) != now.get(name) and not name.startswith(FILE)
         }
 
     def begin_call(self, step: int) -> None:

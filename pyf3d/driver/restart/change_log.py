@@ -19,7 +19,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
-from pyf3d.driver.diagnostic import set_call
+from pyf3d.driver.restart.portable import set_call
 from pyf3d.errors import InputError, RunError, StorageError
 from pyf3d.io import durable
 from pyf3d.io.run_directory.directory import RunDirectory
@@ -138,9 +138,9 @@ class ChangeLog:
         names = {name for each in later for name in each.settings or ()}
         return bool(change.settings and change.settings.keys() <= names)
 
-    def other_followed(self, held: Sequence[Change], step: int) -> Change | None:
-        """The first set before this step in which `sim.replay` would have parted from the run
-        that made the `held` changes."""
+    def first_unshared(self, held: Sequence[Change], step: int) -> Change | None:
+        """The first set before this step that only one of two runs has: the run that
+        `sim.replay` follows, and the one that made the `held` changes."""
         followed = [each for at in self._followed_steps if at < step for each in self._followed[at]]
         replayed = [each for each in held if each.request == REPLAYED and each.step < step]
         were, are = ({(each.step, each.effect) for each in some} for some in (held, followed))
@@ -199,7 +199,8 @@ class ChangeLog:
         if just_stepped:
             ends = [n for n, change in enumerate(logged, 1) if change.request is not None]
             logged = logged[: max(ends, default=0)]
-        own = [change.effect for change in self.made if change.step == step]
+        here = takewhile(lambda change: change.step == step, reversed(self.made))
+        own = [change.effect for change in here][::-1]
         same = 0
         while same < min(len(own), len(logged)) and own[same] == logged[same].effect:
             same += 1

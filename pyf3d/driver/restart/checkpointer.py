@@ -45,7 +45,7 @@ class Checkpointer(Hook):
         saved = self.resume_point.saved
         self.added: list[Checkpoint] = []  # by the deck
         self.name = saved.name if saved else None  # of the newest checkpoint
-        self._step = saved.step if saved and self.resume_point.continues else -1  # likewise
+        self._step = saved.step if saved and self.resume_point.continues else -1  # of that one
         self._due = Due()  # the next checkpoint
         self._scheduled = 0  # how many of `added` count toward `_due`
         self._cost: float | None = None  # s that a checkpoint takes
@@ -83,7 +83,7 @@ class Checkpointer(Hook):
 
     def _start_schedules(self) -> None:
         """Start each checkpoint schedule that has not started yet."""
-        solver, now = self.run.solver, self.wall.now
+        solver = self.run.solver
         if self._cost is None:
             arrays = solver.registry.stored.values()
             held = sum(array.box.size * np.dtype(array.dtype).itemsize for array in arrays)
@@ -92,7 +92,8 @@ class Checkpointer(Hook):
             schedules = [checkpoint.every]
             if checkpoint.mtbf is not None:
                 schedules.append(WallTime(daly_interval(self._cost, float(checkpoint.mtbf))))
-            self._due = earliest([self._due, *(next_due(each, solver, now) for each in schedules)])
+            dues = (next_due(each, solver, self.wall.now) for each in schedules)
+            self._due = earliest([self._due, *dues])
         self._scheduled = len(self.added)
 
     def out_of_time(self, chunk: float) -> bool:
@@ -115,6 +116,13 @@ class Checkpointer(Hook):
         self.run.user.keep()
         self.write(durable=True)
 
+    def write_at_stop(self, why: str) -> None:
+        """Write a durable checkpoint, and record that the run has stopped."""
+        assert self.output is not None
+        self.write_now()
+        self.settle()
+        self.output.mark("stopped", self.run.solver.step, self.run.solver.time, why)
+
     def write_final(self) -> None:
         """Write the checkpoint that ends a run, unless there is one or the deck wants none."""
         if self._step != self.run.solver.step and all(each.final for each in self.added):
@@ -131,7 +139,8 @@ class Checkpointer(Hook):
         """Write a checkpoint. Unless it must be `durable`, it may go to the nodes' cache."""
         assert self.output is not None
         self.flush_output()
-        run, solver, state = self.run, self.run.solver, self._state().as_plain()
+        run, solver = self.run, self.run.solver
+        state = self._state().as_plain()
         history = stored_history(run.history.rows, run.world.rank == 0)
         arrays = solver.registry.stored.values()
         with run.stopwatch(timing.IO):

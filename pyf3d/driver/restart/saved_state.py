@@ -25,7 +25,7 @@ class SavedState:
     changes: list[Change]
     users: list[dict[str, Any]]  # `UserData.save_state`
     past: dict[str, Any] | None  # `Past.as_plain`; release 0.1.0 wrote none
-    spans: list[dict[str, Any]] | None  # which parameters held for which steps; nor these
+    spans: list[dict[str, Any]] | None  # `Setup.parameter_spans`; release 0.1.0 wrote none
 
     def as_plain(self) -> dict[str, Any]:
         record = stamp("state") | vars(self)

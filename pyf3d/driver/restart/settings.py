@@ -1,6 +1,5 @@
 """Comparing a run's settings: between ranks, and with those of the run that it resumes."""
 
-import hashlib
 import math
 import os
 import re
@@ -12,6 +11,7 @@ from pyf3d.driver.restart import digests
 from pyf3d.driver.restart.change_log import Change
 from pyf3d.driver.restart.first_defaults import IMPLIED, first_default
 from pyf3d.errors import InputError, RunError, suggestion
+from pyf3d.hashes import short_hash
 from pyf3d.parallel import plain
 from pyf3d.parallel.world import World
 
@@ -44,7 +44,8 @@ def lasting(deck: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _left_out(deck: Mapping[str, Any]) -> set[str]:
-    """Release 0.1.0 did not record them, so there a value that was its default counts as one."""
+    """The settings that a deck did not state. Release 0.1.0 did not record that, so in its files
+    they are those that have its defaults."""
     if "left_out" in deck:
         return set(deck["left_out"])
     flat = deck["settings"]
@@ -109,7 +110,7 @@ def check_ranks_agree(world: World, settings: dict[str, Any]) -> None:
     """Collective. Refuse ranks that have built different decks."""
     if world.size == 1:
         return
-    sums = world.all_gather(hashlib.sha256(plain.encode(settings)).hexdigest()[:16])
+    sums = world.all_gather(short_hash(plain.encode(settings)))
     odd = next((rank for rank, each in enumerate(sums) if each != sums[0]), None)
     if odd is None:
         return
@@ -156,17 +157,17 @@ def changes(old: Mapping[str, Any], new: Mapping[str, Any], part: str) -> dict[s
     """A line for each name that differs in the "settings", "digests" or "inputs" of two runs."""
     before, after = old[part], new[part]
     if part == "digests":
-        return {n: f"{n}: its values have changed" for n in resampled(before, after)}
-    names = differing(before, after)
+        return {name: f"{name}: its values have changed" for name in resampled(before, after)}
     if part == "settings":
+        what = ""
         unstated = _due_to_release(old, new)
-        names = [name for name in names if name not in unstated]
-    if part == "inputs":
+        names = [name for name in differing(before, after) if name not in unstated]
+    else:
         # A file that only one of them has read by now is no change. It may share its name with
         # another, as when a script runs several cases from their own folders.
-        sums = {n: (set(before.get(n, ())), set(after.get(n, ()))) for n in names}
-        names = [n for n, (was, now) in sums.items() if was - now and now - was]
-    what = "the file's checksum " if part == "inputs" else ""
+        what = "the file's checksum "
+        sums = {name: (set(before[name]), set(after.get(name, ()))) for name in before}
+        names = [name for name, (was, now) in sums.items() if was - now and now - was]
     return {
         name: f"{name}: {what}was {_brief(before, name)}, is now {_brief(after, name)}"
         for name in names

@@ -4,7 +4,6 @@ A checkpoint also holds *marks*: copies of `sim.user` from the end of each call 
 While a resumed deck is replayed, they show it the values that it saw the first time.
 """
 
-import hashlib
 from bisect import bisect_right
 from time import monotonic
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 
 from pyf3d.driver.restart.shadow import Shadow
 from pyf3d.errors import InputError
+from pyf3d.hashes import short_hash
 from pyf3d.parallel import plain
 from pyf3d.parallel.world import World
 
@@ -106,7 +106,7 @@ class UserData:
         }
         if doubted := self._kept.doubted():
             own["doubted"] = doubted
-        digests = self._world.all_gather(hashlib.sha256(plain.encode(own)).hexdigest()[:16])
+        digests = self._world.all_gather(short_hash(plain.encode(own)))
         return [own] if len(set(digests)) == 1 else self._world.all_gather(own)
 
     def check_doubts(self, users: list[dict[str, Any]], remedy: str) -> None:

@@ -1,15 +1,13 @@
 """The one path from an input file to its variables, whichever of the known formats it is in."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
-import xxhash
-
 from pyf3d.errors import InputError, StorageError
+from pyf3d.hashes import stream_checksum
 from pyf3d.io import broadcast
 from pyf3d.io.readers import dumps, hdf5, netcdf, saved_arrays
 from pyf3d.io.readers.headings import Vocabulary
@@ -60,8 +58,7 @@ def open_sections(
 def file_checksum(path: Path) -> str:
     """As broadcast.checksum, for a file of any size."""
     with reading(path), path.open("rb") as stream:
-        digest = hashlib.file_digest(stream, xxhash.xxh3_128)
-    return f"xxh3_128:{digest.hexdigest()}"
+        return stream_checksum(stream)
 
 
 def _refuse_unreadable(path: Path) -> None:

@@ -107,12 +107,10 @@ class RunDirectory:
         if (record := self.read("run")) is None:
             inner = sorted(found.parent.name for found in self.path.glob("*/run.json"))
             why = "has no run.json" if self.path.exists() else "does not exist"
-            hint = f"It holds the runs {', '.join(inner[:8])}." if inner else hint
-            hint = (
-                "It is a scan, whose runs are in cases/."
-                if (self.path / "scan.json").exists()
-                else hint
-            )
+            if (self.path / "scan.json").exists():
+                hint = "It is a scan, whose runs are in cases/."
+            elif inner:
+                hint = f"It holds the runs {', '.join(inner[:8])}."
             raise StorageError(f"There is no pyf3d run in {self.path}, which {why}. {hint}")
         if saver := history.live.get(record["run_id"]):
             saver.try_to_save()

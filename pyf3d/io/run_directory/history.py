@@ -51,7 +51,8 @@ def write_arrays(
     folder: Path, kind: str, about: dict[str, Any], arrays: dict[str, Any], permit: durable.Permit
 ) -> None:
     """A segment. Each array holds a row for each step from the "first_step" of `about` on."""
-    data, first = io.BytesIO(), about["first_step"]
+    first = about["first_step"]
+    data = io.BytesIO()
     np.savez(data, about=json.dumps(stamp(kind) | about).encode(), **arrays)
     durable.make_directory(folder)
     last = first + len(next(iter(arrays.values()))) - 1
@@ -62,8 +63,9 @@ def write_segment(
     directory: Path, run_id: str, first: int, rows: np.ndarray, permit: durable.Permit
 ) -> None:
     """`rows` holds a row for each step from `first` on."""
-    about, arrays = {"run_id": run_id, "first_step": first}, np.ascontiguousarray(rows, "<f8")
-    write_arrays(directory / FOLDER, "history", about, {"rows": arrays}, permit)
+    about = {"run_id": run_id, "first_step": first}
+    arrays = {"rows": np.ascontiguousarray(rows, "<f8")}
+    write_arrays(directory / FOLDER, "history", about, arrays, permit)
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
@@ -130,6 +132,12 @@ def read_all(
         )
 
 
+def remove_half_written(folder: Path) -> None:
+    for partial in folder.glob(f".steps*{PARTIAL}"):
+        with durable.storage_errors("remove", partial):
+            partial.unlink()
+
+
 def keep_matching(directory: Path, run_id: str, rows: np.ndarray, aside: Path) -> int:
     """Set aside every segment from the first that is not part of `rows`. Returns the steps kept."""
     found, kept = segments(directory), 0
@@ -143,9 +151,7 @@ def keep_matching(directory: Path, run_id: str, rows: np.ndarray, aside: Path) -
                 durable.move(later.path, aside / FOLDER / later.path.name)
             break
         kept = segment.last
-    for partial in (directory / FOLDER).glob(f".steps*{PARTIAL}"):
-        with durable.storage_errors("remove", partial):
-            partial.unlink()
+    remove_half_written(directory / FOLDER)
     return kept
 
 

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyf3d.errors import StorageError
-from pyf3d.files import PARTIAL
 from pyf3d.io import durable
-from pyf3d.io.run_directory.history import read_arrays, segments, write_arrays
+from pyf3d.io.run_directory.history import read_arrays, remove_half_written, segments, write_arrays
 
 FOLDER = "step-samples"
 
@@ -83,6 +82,4 @@ def set_aside_after(directory: Path, step: int, aside: Path) -> None:
     for segment in reversed(segments(directory, FOLDER)):
         if segment.last > step:
             durable.move(segment.path, aside / FOLDER / segment.path.name)
-    for partial in (directory / FOLDER).glob(f".steps*{PARTIAL}"):
-        with durable.storage_errors("remove", partial):
-            partial.unlink()
+    remove_half_written(directory / FOLDER)
