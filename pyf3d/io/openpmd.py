@@ -10,7 +10,7 @@ from pyf3d.errors import InputError
 from pyf3d.unit_text import Unit, parse_unit
 from pyf3d.version import __version__
 
-_BASES = ("m", "kg", "s", "A", "K", "mol", "cd")
+_BASES = ("m", "kg", "s", "ampere", "K", "mole", "candela")  # as a `Unit` names them
 _ROOT = re.compile(r"(\w+)\^0\.5(.*)")  # an amplitude's, such as W^0.5/cm
 
 

@@ -12,6 +12,7 @@ from support.dump_decks import simulation
 from support.ranks import BIN
 
 import pyf3d as pf
+from pyf3d.io.openpmd import to_si
 
 
 @pytest.fixture(scope="module")
@@ -144,6 +145,19 @@ def test_openpmd_viewer_reads_a_series_in_si_units(done):
     amplitude, grid = series.get_field("laser", iteration=40)
     np.testing.assert_allclose(np.abs(amplitude) ** 2, values, rtol=1e-5, atol=1)
     assert list(grid.field_attrs["unitDimension"]) == [0, 0.5, -1.5, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("unit", "scale", "powers"),
+    [
+        ("kV/m", 1e3, (1, 1, -3, -1, 0, 0, 0)),
+        ("T", 1, (0, 1, -2, -1, 0, 0, 0)),
+        ("A/cm^2", 1e4, (-2, 0, 0, 1, 0, 0, 0)),
+        ("mol/m^3", 1, (-3, 0, 0, 0, 0, 1, 0)),
+    ],
+)
+def test_an_added_fields_unit_keeps_all_its_dimensions(unit, scale, powers):
+    assert to_si(unit) == (pytest.approx(scale), powers)
 
 
 @pytest.mark.slow
