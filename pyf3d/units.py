@@ -120,6 +120,11 @@ def is_instance(value: object, module: str, kind: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
 
+def is_sequence(value: Any) -> bool:
+    """Whether it is a list, a tuple, or an array with at least one axis."""
+    return isinstance(value, list | tuple) or bool(getattr(value, "shape", None))
+
+
 def number(value: Any, unit: str, name: str) -> float:
     """A finite number in `unit`, which a bare number is taken to be in already."""
     magnitude, given = split(value, name, unit)

@@ -305,7 +305,7 @@ def _profile(name: str, given: Any) -> Any:
     title = f"Plasma flow {name}" if name in FLOW else f"Plasma {name}"
     if is_profile(given):
         return given
-    if isinstance(given, os.PathLike | Mapping | list | tuple) or getattr(given, "shape", None):
+    if isinstance(given, os.PathLike | Mapping) or units.is_sequence(given):
         raise InputError(
             f"{title} must be a number, a function f(x, y, z) or an xarray array with named "
             f"axes, not {reprlib.repr(given)}. For a file, use Plasma.from_file."

@@ -155,12 +155,12 @@ class Meshed:
         if len(self.axes) == 1:
             self._check_all(_window(brackets))
             self._check_underdense(brackets)
-        return np.broadcast_shapes((1, 1, 1), *(bracket.near.shape for bracket in brackets))
+        return _shape(brackets)
 
     def at(self, points: Points) -> np.ndarray:
         brackets = self._brackets(points)
         window = _window(brackets)
-        shape = np.broadcast_shapes((1, 1, 1), *(bracket.near.shape for bracket in brackets))
+        shape = _shape(brackets)
         if math.prod(part.stop - part.start for part in window) > LARGEST_WINDOW:
             return self._by_halves(points, shape)
         nodes = self.read(window)
@@ -255,6 +255,11 @@ def _pieces_of(window: tuple[slice, ...]) -> Iterator[tuple[slice, ...]]:
     for piece in pieces(shape, Box.whole(shape), LARGEST_WINDOW):
         parts = zip(piece.slices, window, strict=True)
         yield tuple(slice(a.start + b.start, a.stop + b.start) for a, b in parts)
+
+
+def _shape(brackets: Sequence[Bracket]) -> tuple[int, ...]:
+    """Of the values at the brackets' points."""
+    return np.broadcast_shapes((1, 1, 1), *(bracket.near.shape for bracket in brackets))
 
 
 def _window(brackets: Sequence[Bracket]) -> tuple[slice, ...]:

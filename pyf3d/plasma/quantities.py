@@ -21,6 +21,11 @@ COLDEST = 1e-12  # keV; a temperature in joules lies below
 THINNEST = 1e10  # cm^-3, for the peak of a profile; a density in n/nc lies below
 LARGEST_SHARE = 1e37  # before normalising, when it may be a number density
 
+_LIMITS = {
+    "nc": "n/nc, below 1",
+    "keV": f"keV, below {HOTTEST:g}",
+    "um/ps": f"um/ps, below {FASTEST:g}",
+}
 _OTHER_UNITS = {
     "nc": ("cm^-3", "m^-3"),
     "keV": ("eV", "K"),
@@ -122,9 +127,7 @@ def complaint(name: str, value: float, place: str = "", remedy: str = "") -> str
     unit = deck_unit(name)
     if value <= COLDEST and unit == "keV":
         return f"is {value:g} keV{place}, far too cold for a plasma. Check its unit."
-    limit = {"nc": "n/nc, below 1", "keV": f"keV, below {HOTTEST:g}"}.get(
-        unit, f"um/ps, below {FASTEST:g}"
-    )
+    limit = _LIMITS[unit]
     advice = remedy.replace("{unit}", likely_unit(name, value)) or "Convert it"
     return (
         f"comes to {value:g} {unit}{place}, which cannot be right: {name} is in {limit}. "

@@ -125,12 +125,10 @@ def _profiles(
         with world.agreeing():
             for name in (name for name in givens if name not in from_files):
                 profiles[name] = _in_memory(name, givens[name], wavelength)
+        in_order = {name: profiles[name] for name in (*givens, "Zbar") if name in profiles}
         try:
             with world.agreeing(), serving():
-                yield (
-                    {name: profiles[name] for name in (*givens, "Zbar") if name in profiles},
-                    account,
-                )
+                yield in_order, account
         except InputError as error:
             with world.agreeing(), serving():
                 length = longest_box(profiles, grid) if world.rank == 0 else None
@@ -177,12 +175,8 @@ def sample_plasma(
     flat = {axis: _flatten(fields, axis, box, world) for axis in (2, 1)}
     # Values that stand for whole rows count once, on the ranks that hold the rows' starts.
     repeated = {name for axis, names in flat.items() if box.start[axis] for name in names}
-    sums = world.all_gather(
-        {
-            n: part_sums(f[:0] if n in repeated or not box.size else f, box.start)
-            for n, f in fields.items()
-        }
-    )
+    counted = {n: f[:0] if n in repeated or not box.size else f for n, f in fields.items()}
+    sums = world.all_gather({n: part_sums(f, box.start) for n, f in counted.items()})
     digests = {f"plasma.{n}": of_parts(part[n] for part in sums) for n in fields}
     from_files = (n for n, given in given_profiles(plasma).items() if isinstance(given, FromFile))
     meshed = [p for p in map(profiles.get, from_files) if isinstance(p, Meshed) and p.axes]

@@ -42,9 +42,8 @@ def _lit_part(times: np.ndarray, power: np.ndarray, start: float, stop: float) -
     edges = np.flatnonzero(np.diff(power >= ON * power.max(), prepend=False, append=False))
     on, off = edges[-2:]
     began = float(times[first + on - 1]) if on else start
-    return (began if began - start > LATE * (stop - start) else start), float(
-        times[first + off - 1]
-    )
+    ended = float(times[first + off - 1])
+    return (began if began - start > LATE * (stop - start) else start), ended
 
 
 def steady_stretch(history: "xr.Dataset", suffix: str = "") -> Stretch:
@@ -69,8 +68,6 @@ def steady_stretch(history: "xr.Dataset", suffix: str = "") -> Stretch:
             closing = f"the beam's fall at {ended:.4g} ps"
         whole = "the run" if lit == (0, end) else f"the time from {opening} to {closing}"
         count = int(((changes > window[0]) & (changes < ended)).sum())
-        return Stretch(
-            window,
-            f"the second half of {whole}" + (f", with {count} changes in it" if count else ""),
-        )
+        steered = f", with {count} changes in it" if count else ""
+        return Stretch(window, f"the second half of {whole}{steered}")
     return Stretch((end / 2, end), "the second half of the run")

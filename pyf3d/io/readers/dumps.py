@@ -18,7 +18,7 @@ from pyf3d.io.strategies.reader import Reader
 _OF_PLASMA = ("ne", "Te", "Ti", "ux", "uy", "uz")
 
 
-def not_at(path: Path | str, time: float, times: Sequence[float]) -> InputError:
+def no_such_time(path: Path | str, time: float, times: Sequence[float]) -> InputError:
     nearest = min(times, key=lambda each: abs(each - time))
     return InputError(
         f"{path} holds nothing at {time:g} ps. Its nearest time is {nearest:.6g} ps, of "
@@ -64,15 +64,16 @@ def choose_dump(path: Path, time: float | None, known: Callable[[str], str]) -> 
     near = [index for index, s in useful.items() if time is None or is_at(s, time)]
     if time is not None and not near:
         times = [each for summary in useful.values() for each in summary["times"]]
-        raise not_at(path, time, times)
+        raise no_such_time(path, time, times)
     return max(near, key=merit)
 
 
 def dump_section(index: Path, time: float | None) -> Section:
     """The real fields of a dump, at `time` or its last, and their coordinates."""
-    summary, manifest = read_summary(index), read_manifest(index)
+    summary = read_summary(index)
+    manifest = read_manifest(index)
     if time is not None and not is_at(summary, time):
-        raise not_at(index, time, summary["times"])
+        raise no_such_time(index, time, summary["times"])
     times = np.array(summary["times"])
     sample = len(times) - 1 if time is None else int(abs(times - time).argmin())
     reader = Reader(index.parent, manifest["files"])
@@ -88,7 +89,8 @@ def dump_section(index: Path, time: float | None) -> Section:
         axes, unit = field["axes"], field["unit"]
         if unit == "nc":  # of the beam of that run, which need not be this one's
             unit = f"{field['attributes']['critical_density']!r} cm^-3"
-        shape, dims = tuple(len(a["centres"]) for a in axes), tuple(a["name"] for a in axes)
+        shape = tuple(len(axis["centres"]) for axis in axes)
+        dims = tuple(axis["name"] for axis in axes)
         whole = Variable(name, shape, dims, unit, functools.partial(read, name))
         if name not in _OF_PLASMA:
             whole = dataclasses.replace(whole, role="")

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyf3d.io.readers import flash, hdf5_datasets, openpmd_meshes
 from pyf3d.io.readers.hdf5_datasets import as_text
-from pyf3d.io.readers.netcdf import conventional, notes_in, unit_in
+from pyf3d.io.readers.netcdf import netcdf_variable, notes_in, unit_in
 from pyf3d.io.readers.variable import Note, Section, Variable, check_count, reading
 
 LONGEST_NOTE = 4096  # characters in a dataset that is text
@@ -85,7 +85,7 @@ def _variable(path: Path, name: str, dataset: Any) -> Variable:
 
     if dataset.dtype.kind == "c" or _is_pair(dataset):
         return Variable(name, shape, dims, unit_in(dataset.attrs), read_complex, is_complex=True)
-    return conventional(path, name, shape, dims, dataset.attrs, stored)
+    return netcdf_variable(path, name, shape, dims, dataset.attrs, stored)
 
 
 def _dims(dataset: Any) -> list[str]:

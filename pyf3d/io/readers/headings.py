@@ -10,6 +10,7 @@ from pyf3d.unit_text import LONGEST_TEXT, Unit, parse_unit
 
 TIME_NAMES = "t times tout dumptime dumptimes timewhole simtime simulationtime timeaxis"
 LONGEST_NAME = 4  # words
+LONGEST_UNIT = {"length": 1e9, "time": 3.6e15}  # um and ps; Mm and Ps are slips for mm and ps
 
 _BRACKETED = re.compile(r"(.+?)\s*(?:\[(.*)\]|\((.*)\)|\{(.*)\})")
 _NO_UNIT = ("", "-", "1", "none", "dimensionless")
@@ -48,7 +49,7 @@ def parsed(label: str) -> Unit | None:
 
 @functools.lru_cache(4096)
 def kind_of(label: str) -> str:
-    """What a unit measures, such as "length"; "other"; or "" for none, or one not understood."""
+    """What a unit measures, such as "length" or "other". It is "" for no unit or an unknown one."""
     if not label or not (unit := parsed(label)):
         return ""
     return next((kind for kind, powers in _KINDS.items() if unit.powers in powers), "other")
@@ -69,14 +70,17 @@ class Vocabulary:
         doubtful: Iterable[str] = (),
         asked: Iterable[str] = (),
     ) -> None:
-        self.kinds, self._doubtful, self._asked = kinds, set(doubtful), set(map(key, asked))
+        self.kinds = kinds
+        self._doubtful = set(doubtful)
+        self._asked = set(map(key, asked))
         self._roles = {alias: role for role, text in aliases.items() for alias in text.split()}
         self._roles |= {key(role): role for role in aliases}
         self.split = functools.lru_cache(4096)(self._split)
 
     def _split(self, heading: str) -> tuple[str, str]:
         """The name and the unit in "Te [eV]", "Te (eV)", "Te_eV", "Te/eV" or "Te in eV"."""
-        name, label = heading.strip().rstrip(",;: ")[:LONGEST_TEXT], ""
+        name = heading.strip().rstrip(",;: ")[:LONGEST_TEXT]
+        label = ""
         if found := _BRACKETED.fullmatch(name):
             name, label = found[1], found[found.lastindex or 0].strip()
         if label.lower() not in _NO_UNIT or key(name) in self._roles:
@@ -118,7 +122,7 @@ class Vocabulary:
         return roles
 
     def role(self, variable: Variable) -> str:
-        """The one that its format or its name gives it, or else its file's name; or ""."""
+        """The role that its format gives it, or else its name, or else its file's name; or ""."""
         if variable.role is not None:
             return variable.role
         name, label = self.parts(variable)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyf3d import units
 from pyf3d.io.readers.netcdf import notes_in
-from pyf3d.io.readers.variable import Section, held
+from pyf3d.io.readers.variable import Section, in_memory
 
 
 def _labelled_columns(table: Any) -> dict[str, Any]:
@@ -37,9 +37,11 @@ def labelled_section(table: Any, title: str) -> Section:
         label = next((each for each in carried if each and not isinstance(each, Mapping)), "")
         try:
             values = np.ma.filled(np.ma.asarray(getattr(column, "values", column)), np.nan)
-            values = np.asarray(values if values.dtype.kind not in "mM" else "", float)
+            if values.dtype.kind in "mM":  # dates and durations would convert, with no unit
+                continue
+            values = np.asarray(values, float)
         except (TypeError, ValueError):
             continue
-        variable = held(name, values, str(listed.get(name, label)))
+        variable = in_memory(name, values, str(listed.get(name, label)))
         variables.append(dataclasses.replace(variable, lines=np.arange(len(values))))
     return Section(title, variables, notes_in(attributes))

@@ -37,7 +37,7 @@ def _unpacked(stored: np.ndarray, attributes: Mapping[str, Any]) -> np.ndarray:
             packing[key] = np.float64(packing[key])
         elif stored.dtype.kind == "f":
             packing[key] = np.asarray(packing[key]).astype(stored.dtype)[()]
-    packing = {key: value for key, value in packing.items() if np.any(value == value)}
+    packing = {key: value for key, value in packing.items() if np.any(value == value)}  # not NaN
     values = _decoded(stored, sign | packing).astype(np.float64)
     if stored.dtype.kind == "f" and stored.dtype.itemsize > 2:
         values[stored == stored.dtype.type(_NEVER_WRITTEN)] = np.nan
@@ -53,7 +53,7 @@ def _unpacked(stored: np.ndarray, attributes: Mapping[str, Any]) -> np.ndarray:
     return values
 
 
-def conventional(
+def netcdf_variable(
     path: Path | str,
     name: str,
     shape: Any,
@@ -111,7 +111,7 @@ def classic_section(path: Path, stack: ExitStack) -> Section:
         found = file.variables[name]
         shape, dims, attributes = found.shape, found.dimensions, found._attributes
         notes.extend(notes_in(attributes, name))
-        return conventional(
+        return netcdf_variable(
             path, name, shape, dims, attributes, lambda window: file.variables[name].data[window]
         )
 

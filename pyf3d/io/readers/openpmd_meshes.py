@@ -9,9 +9,9 @@ import numpy as np
 
 from pyf3d.errors import InputError
 from pyf3d.io.readers.hdf5_datasets import as_text, check_written
-from pyf3d.io.readers.variable import Section, Variable, check_count, held, reading
+from pyf3d.io.readers.variable import Section, Variable, check_count, in_memory, reading
 
-_BASES = ("m", "kg", "s", "A", "K", "mol", "cd")
+_SYMBOLS = ("m", "kg", "s", "A", "K", "mol", "cd")
 
 
 class Axis(NamedTuple):
@@ -46,7 +46,7 @@ def axes_of(record: Mapping[str, Any], component: Mapping[str, Any]) -> list[Axi
 
 
 def mesh_sections(file: Any, path: Path) -> list[Section]:
-    """One for each component of each mesh, in each iteration. None if it is not openPMD."""
+    """One for each component of each mesh, in each iteration. Empty if the file is not openPMD."""
     import h5py
 
     sections: list[Section] = []
@@ -62,7 +62,7 @@ def mesh_sections(file: Any, path: Path) -> list[Section]:
                 name = f"{record.name.lstrip('/')}_{suffix}".rstrip("_")
                 variables = _component(path, name, record.attrs, component)
                 if not any(variable.name == "t" for variable in variables):
-                    variables.append(held("time", np.array(float(seconds)), "s"))
+                    variables.append(in_memory("time", np.array(float(seconds)), "s"))
                 sections.append(Section(str(path), variables))
                 check_count(len(sections), path)
     return sections
@@ -70,9 +70,9 @@ def mesh_sections(file: Any, path: Path) -> list[Section]:
 
 def _unit(record: Mapping[str, Any], component: Mapping[str, Any]) -> str:
     factor = float(np.squeeze(component.get("unitSI", 1.0)))
-    powers = zip(_BASES, np.ravel(record.get("unitDimension", ())), strict=False)
+    powers = zip(_SYMBOLS, np.ravel(record.get("unitDimension", ())), strict=False)
     words = [base if power == 1 else f"{base}^{power:g}" for base, power in powers if power]
-    return " ".join([repr(factor)] * (factor != 1) + words)
+    return " ".join(words if factor == 1 else [repr(factor), *words])
 
 
 def _coordinate(axis: Axis, count: int) -> Variable:
@@ -87,7 +87,8 @@ def _coordinate(axis: Axis, count: int) -> Variable:
 
 def _component(path: Path, name: str, record: Mapping[str, Any], data: Any) -> list[Variable]:
     """The component, and then its coordinates."""
-    axes, constant = axes_of(record, data.attrs), data.attrs.get("value")
+    axes = axes_of(record, data.attrs)
+    constant = data.attrs.get("value")
     shape = data.shape if constant is None else np.ravel(data.attrs["shape"])[:: order_of(record)]
     modes, shape = tuple(shape[: -len(axes)]), tuple(map(int, shape[-len(axes) :]))
     is_complex = (data.dtype if constant is None else np.asarray(constant).dtype).kind == "c"

@@ -10,8 +10,8 @@ import numpy as np
 
 from pyf3d import units
 from pyf3d.errors import InputError
-from pyf3d.io.readers.netcdf import conventional, notes_in, unit_in
-from pyf3d.io.readers.variable import Note, Section, Variable, check_count, held
+from pyf3d.io.readers.netcdf import netcdf_variable, notes_in, unit_in
+from pyf3d.io.readers.variable import Note, Section, Variable, check_count, in_memory
 
 LARGEST_WHOLE = 1 << 30  # bytes of a file that can only be read whole
 
@@ -38,7 +38,7 @@ def _section(path: Path, arrays: Mapping[str, Any]) -> Section:
             if isinstance(values.item(), np.ndarray):
                 add(name, values.item())
         elif values.dtype.kind in "fiuc":
-            variables.append(held(name, values))
+            variables.append(in_memory(name, values))
             check_count(len(variables), path)
         elif values.dtype.kind in "US":
             text = ", ".join(values.ravel()[:100].astype(str))
@@ -96,7 +96,7 @@ def dataset_section(title: str, dataset: Any) -> Section:
             return units.split(array[window].data, title)[0]
 
         attributes = label | {key: each for key, each in array.attrs.items() if key != "units"}
-        return conventional(title, name, array.shape, map(str, array.dims), attributes, stored)
+        return netcdf_variable(title, name, array.shape, map(str, array.dims), attributes, stored)
 
     numeric = ((str(name), a) for name, a in dataset.variables.items() if a.dtype.kind in "fiu")
     return Section(title, [variable(*each) for each in numeric], notes)

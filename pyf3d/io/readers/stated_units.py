@@ -56,9 +56,9 @@ _GENERAL = {
 class _Mention(NamedTuple):
     """A unit in a note, with the words `before` it since the last one.
 
-    `opening` is the name that a line such as "z: ..." begins with. It is not `sure` if it may be a
-    value, or does not tell the unit. One that is not `everyday` may be any word, so it counts only
-    beside a name; its `kind` is "" if it could be of any.
+    `opening` is the name that a line such as "z: ..." begins with. A mention is not `sure` if it
+    may be a value, or if it leaves the unit open. A unit that is not `everyday` may be just a word,
+    so it counts only beside a variable's name. `kind` is "" if it could measure anything.
     """
 
     label: str
@@ -91,14 +91,15 @@ def _uncommon(text: str, opening: str) -> Iterator[_Mention]:
         kind = kind_of(label) if found["label"] else "speed"
         is_multiple = bool(found["multiple"])
         if is_multiple and kind not in _GENERAL.keys() - {"time"}:  # cs is no centisecond
-            yield _Mention(label, "", before, opening, False, False)
+            yield _Mention(label, "", before, opening, sure=False, everyday=False)
         elif kind and label.lower() not in ("a", "as", "at", "in"):
-            yield _Mention(label, kind, before, opening, bool(found["label"]), False)
+            yield _Mention(label, kind, before, opening, sure=bool(found["label"]), everyday=False)
 
 
 def _mentions_in(text: str) -> Iterator[_Mention]:
     opening = re.match(r"(?:col\w* ?\d+\W+|\d+\W+)?(.{1,40}?) ?(?:[:=]| - )", text, re.I)
-    subject, end = opening[1] if opening else "", 0
+    subject = opening[1] if opening else ""
+    end = 0
     words: tuple[str, ...] = ()
     text = _respelt(text)
     for found in _UNIT.finditer(text):
@@ -110,7 +111,8 @@ def _mentions_in(text: str) -> Iterator[_Mention]:
             not is_introduced or text[found.end() :].lstrip().startswith("=")
         ):
             continue
-        end, sure, everyday = found.end(), True, True
+        end = found.end()
+        sure = everyday = True
         if multiple := _MULTIPLE.search(near):
             label, before = f"{multiple[1]} {label}", before[: -len(multiple[0])]
             sure = everyday = not multiple[0].startswith("(")
@@ -129,7 +131,8 @@ def _mentions_in(text: str) -> Iterator[_Mention]:
         name = system[system.lastindex or 0].lower()
         for label in _SYSTEMS[name]:
             yield _Mention(label, kind_of(label), ("everything",), "")
-        yield _Mention(f"{name} units", "temperature", (), "", False)  # K, eV and keV are all used
+        # K, eV and keV are all used with either system.
+        yield _Mention(f"{name} units", "temperature", (), "", sure=False)
 
 
 @functools.lru_cache(4096)
@@ -142,7 +145,8 @@ def _subjects(mention: _Mention, vocabulary: Vocabulary, names: set[str]) -> tup
     """The roles and names that a unit is stated for; and whether it is for all of its kind."""
     found: set[str] = set()
     general = _GENERAL.get(mention.kind, "").split()
-    words, is_general = list(mention.before), False
+    words = list(mention.before)
+    is_general = False
 
     def meanings(name: str) -> set[str]:
         return {vocabulary.role_of_name(name, mention.label), name if name in names else ""} - {""}

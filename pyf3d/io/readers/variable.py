@@ -1,5 +1,6 @@
 """What every reader gives: a file's named arrays, in sections that share their coordinates."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -42,6 +43,10 @@ class Variable:
     is_complex: bool = False
 
     @property
+    def size(self) -> int:
+        return math.prod(map(int, self.shape))
+
+    @property
     def long_axes(self) -> list[int]:
         return [n for n, length in enumerate(self.shape) if length > 1]
 
@@ -68,8 +73,7 @@ class Section(NamedTuple):
     moment: float | None = None
 
 
-def held(name: str, values: np.ndarray, unit: str = "", dims: Sequence[str] = ()) -> Variable:
-    """A variable whose values are in memory."""
+def in_memory(name: str, values: np.ndarray, unit: str = "", dims: Sequence[str] = ()) -> Variable:
     is_complex = values.dtype.kind == "c"
 
     def read(window: tuple[slice, ...]) -> np.ndarray:

@@ -30,10 +30,9 @@ class Entry(NamedTuple):
 
     @property
     def unit_in_words(self) -> str:
-        said = {"": " (no unit is stated)", "its label": ""}.get(
-            self.source, f" (by {self.source})"
-        )
-        return self.unit and self.unit + said
+        if not self.unit or self.source == "its label":
+            return self.unit
+        return f"{self.unit} ({f'by {self.source}' if self.source else 'no unit is stated'})"
 
 
 def _in_words(entry: Entry) -> str:

@@ -1,6 +1,5 @@
 """The mesh of a plasma file: which coordinate goes with each axis of each variable."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -34,7 +33,7 @@ class Arranged(NamedTuple):
     nodes: tuple[Nodes, ...]
 
 
-class _Line(NamedTuple):
+class _Coordinate(NamedTuple):
     """A coordinate, and the one axis of it along which it varies."""
 
     axis: str
@@ -57,7 +56,7 @@ def meshgrid_axis(variable: Variable) -> int | None:
     long = variable.long_axes
     if len(long) < 2:
         return next(iter(long), None)
-    if math.prod(variable.shape) > 4 * MOST_NODES:
+    if variable.size > 4 * MOST_NODES:
         return None
     values = variable.whole()
     varying = [n for n in long if (values != values.take([0], n)).any()]
@@ -66,34 +65,34 @@ def meshgrid_axis(variable: Variable) -> int | None:
 
 def arrange(
     path: str,
-    coordinates: Sequence[tuple[str, Variable]],
+    given: Sequence[tuple[str, Variable]],
     fields: dict[str, Variable],
     named: set[str],
 ) -> dict[str, Arranged]:
     """Put fields on the coordinates beside them. `named` are the axes that the deck asked for."""
-    for variable in (*(variable for _, variable in coordinates), *fields.values()):
+    for variable in (*(variable for _, variable in given), *fields.values()):
         if 0 in variable.shape:
             raise InputError(f"In {path}, '{variable.name}' is empty. Save the file again.")
-    lines = []
-    for axis, variable in (pair for pair in coordinates if pair[1].long_axes):
+    coordinates = []
+    for axis, variable in (pair for pair in given if pair[1].long_axes):
         along = meshgrid_axis(variable)
         if along is None or variable.shape[along] > MOST_NODES:
             raise InputError(
                 f"In {path}, '{variable.name}' has shape {variable.shape}, but the coordinate "
                 f"{axis} must be one list of at most {MOST_NODES} values. {_OR_TIME}"
             )
-        lines.append(_Line(axis, variable, along))
+        coordinates.append(_Coordinate(axis, variable, along))
     arranged = {}
     for role, field in fields.items():
-        bound = _bind(path, field, lines)
+        bound = _match_axes(path, field, coordinates)
         if len(bound) == 1:
             arranged[role] = _along_list(path, field, bound[0], named)
             continue
-        axes = [line.axis for choices in bound for line in choices]
+        axes = [each.axis for choices in bound for each in choices]
         if len(set(axes)) != len(bound) or len(axes) > min(len(set(axes)), 3):
             raise _unnamed(path, field)
         pairs = zip(bound, field.long_axes, strict=True)
-        nodes = tuple(_nodes(path, line, field.shape[n]) for (line,), n in pairs)
+        nodes = tuple(_nodes(path, each, field.shape[n]) for (each,), n in pairs)
         arranged[role] = Arranged(_squeezed(field), nodes)
     return arranged
 
@@ -126,29 +125,33 @@ def _short(name: str) -> str:
     return name.rpartition("/")[2].lower()
 
 
-def _by_name(field: Variable, n: int, lines: list[_Line]) -> list[_Line]:
-    """Several coordinates run along the axis of a list of points."""
+def _named_along(field: Variable, n: int, coordinates: list[_Coordinate]) -> list[_Coordinate]:
+    """The coordinates that the file ties to axis n of the field. A list of points has several."""
     dim = _short(field.dims[n])
     if not dim:
         is_grid = len(field.long_axes) > 1
-        return [e for e in lines if is_grid and (e.source.shape, e.along) == (field.shape, n)]
-    found = [e for e in lines if dim in (_short(e.source.name), _short(e.source.dims[e.along]))]
-    return found or [line for line in lines if line.axis == dim]
+        return [c for c in coordinates if is_grid and (c.source.shape, c.along) == (field.shape, n)]
+    found = [
+        c for c in coordinates if dim in (_short(c.source.name), _short(c.source.dims[c.along]))
+    ]
+    return found or [each for each in coordinates if each.axis == dim]
 
 
-def _bind(path: str, field: Variable, lines: list[_Line]) -> list[list[_Line]]:
-    """The coordinates along each of a field's long axes. Those that no name tells go by their
-    lengths: all of them at the values' own points, or else all at their edges."""
-    bound = {n: _by_name(field, n, lines) for n in field.long_axes}
-    taken = {line.axis for found in bound.values() for line in found}
+def _match_axes(
+    path: str, field: Variable, coordinates: list[_Coordinate]
+) -> list[list[_Coordinate]]:
+    """The coordinates along each of a field's long axes. Where no name ties one to an axis, its
+    length must: either all such coordinates have as many points as the field, or all one more."""
+    bound = {n: _named_along(field, n, coordinates) for n in field.long_axes}
+    taken = {each.axis for found in bound.values() for each in found}
     loose = [n for n, found in bound.items() if not found]
     for extra in (0, 1):
         fitting = {
-            n: [e for e in lines if e.size == field.shape[n] + extra and e.axis not in taken]
+            n: [c for c in coordinates if c.size == field.shape[n] + extra and c.axis not in taken]
             for n in loose
             if (extra or not field.dims[n]) and _short(field.dims[n]) not in ("t", "time", *"xyzr")
         }
-        choices = [{line.axis for line in found} for found in fitting.values()]
+        choices = [{each.axis for each in found} for found in fitting.values()]
         if len(fitting) == len(loose) and all(choices):
             if len(set().union(*choices)) < len(loose) and not extra:
                 continue
@@ -157,20 +160,22 @@ def _bind(path: str, field: Variable, lines: list[_Line]) -> list[list[_Line]]:
             bound |= fitting
             break
     else:
-        raise _unplaced(path, field, loose, lines)
+        raise _unplaced(path, field, loose, coordinates)
     for n, found in bound.items():
-        found.sort(key=lambda line: line.size != field.shape[n])
-        bound[n] = [e for i, e in enumerate(found) if e.axis not in [f.axis for f in found[:i]]]
+        found.sort(key=lambda each: each.size != field.shape[n])  # centres are preferred to edges
+        bound[n] = [c for i, c in enumerate(found) if c.axis not in [f.axis for f in found[:i]]]
     return list(bound.values())
 
 
-def _unplaced(path: str, field: Variable, loose: list[int], lines: list[_Line]) -> InputError:
+def _unplaced(
+    path: str, field: Variable, loose: list[int], coordinates: list[_Coordinate]
+) -> InputError:
     if field.lines is not None:
         return InputError(
             f"{path} has no column of positions: x, y, z or r. If it has another heading, say "
             'so, as in names={"z": "depth"}.'
         )
-    sizes = {line.size for line in lines}
+    sizes = {each.size for each in coordinates}
     n = next((n for n in loose if not {field.shape[n], field.shape[n] + 1} & sizes), loose[0])
     dim = field.dims[n]
     if not dim and field.shape[n] in sizes:
@@ -182,16 +187,16 @@ def _unplaced(path: str, field: Variable, loose: list[int], lines: list[_Line]) 
     )
 
 
-def _nodes(path: str, line: _Line, count: int) -> Nodes:
+def _nodes(path: str, coordinate: _Coordinate, count: int) -> Nodes:
     """The coordinate of `count` values. One that has a point more holds their edges."""
-    values, name = line.values(), line.source.name
-    if line.size == count:
-        return Nodes(line.axis, values, line.source.reach, line.source)
-    if line.size != count + 1:
+    values, name = coordinate.values(), coordinate.source.name
+    if coordinate.size == count:
+        return Nodes(coordinate.axis, values, coordinate.source.reach, coordinate.source)
+    if coordinate.size != count + 1:
         raise InputError(
-            f"In {path}, a variable has {count} values along {line.axis}, but the coordinate "
-            f"'{name}' has {line.size}. Give one position for each value, or their {count + 1} "
-            "edges."
+            f"In {path}, a variable has {count} values along {coordinate.axis}, but the coordinate "
+            f"'{name}' has {coordinate.size}. Give one position for each value, or their "
+            f"{count + 1} edges."
         )
     steps = np.diff(values) * (1 if values[-1] > values[0] else -1)
     if not (steps >= 0).all():
@@ -200,11 +205,13 @@ def _nodes(path: str, line: _Line, count: int) -> Nodes:
             f"{int((steps >= 0).argmin()) + 1}. They must rise or fall throughout."
         )
     reach = (float(values.min()), float(values.max()))
-    return Nodes(line.axis, (values[1:] + values[:-1]) / 2, reach, line.source, True)
+    return Nodes(coordinate.axis, (values[1:] + values[:-1]) / 2, reach, coordinate.source, True)
 
 
-def _along_list(path: str, field: Variable, lines: list[_Line], named: set[str]) -> Arranged:
-    listed = {line.axis: _nodes(path, line, max(field.shape)) for line in lines}
+def _along_list(
+    path: str, field: Variable, coordinates: list[_Coordinate], named: set[str]
+) -> Arranged:
+    listed = {each.axis: _nodes(path, each, max(field.shape)) for each in coordinates}
     columns = {axis: (nodes.source.name, nodes.own) for axis, nodes in listed.items()}
     distinct, on_mesh = from_rows(path, columns, field, named)
     return Arranged(

@@ -50,6 +50,7 @@ def read_contents(
     roles = Roles(file, title, sections, vocabulary, givens, species)
     _check_complete(roles)
     mesh = next((v.blocks for role, v in roles.fields.items() if role in roles.needed), None)
+    # The axes tell which flow to look for. One that is found is then arranged with the rest.
     axes = _axes_of(roles, _arrange(roles, mesh))
     leftovers.find_flow(roles, axes)
     leftovers.check_charge(roles, givens)
@@ -146,16 +147,17 @@ def _axes_of(roles: Roles, arranged: dict[str, Arranged]) -> list[str]:
     return [axis for axis in AXES if axis in used]
 
 
+def _title(roles: Roles, role: str) -> str:
+    return title_of(roles.section_of(roles.fields[role]), role, roles.fields[role])
+
+
 def _settle_flow(roles: Roles, arranged: dict[str, Arranged], axes: list[str]) -> None:
     """Keep the components of flow that the file's geometry gives a meaning to."""
-
-    def title(role: str) -> str:
-        return title_of(roles.sections[roles.home(roles.fields[role])], role, roles.fields[role])
 
     if "u" in arranged:
         if len(axes) > 1:
             raise InputError(
-                f"{title('u')} has no direction. Say which component it is, as in "
+                f"{_title(roles, 'u')} has no direction. Say which component it is, as in "
                 'names={"uz": ...}, or give flow=.'
             )
         arranged[f"u{axes[0]}"] = arranged.pop("u")
@@ -163,21 +165,16 @@ def _settle_flow(roles: Roles, arranged: dict[str, Arranged], axes: list[str]) -
     meaningful = {"ur", *(f"u{axis}" for axis in axes)} if "r" in axes else set(FLOW)
     for role in sorted(set(arranged) & set(COMPONENTS) - meaningful):
         field = arranged.pop(role).field
-        if field.blocks or math.prod(field.shape) > LARGEST_BROADCAST or field.whole().any():
+        if field.blocks or field.size > LARGEST_BROADCAST or field.whole().any():
             raise InputError(
-                f"{title(role)} has no clear direction in a file whose axes are "
+                f"{_title(roles, role)} has no clear direction in a file whose axes are "
                 f"{', '.join(axes)}. Use names= to make it one of {', '.join(sorted(meaningful))} "
                 f'or to name the radius; or leave it out, with names={{"{role}": None}}.'
             )
 
 
-def _section_of(roles: Roles, variable: Variable) -> Section:
-    """An adaptive mesh's coordinates are in none, and its file has only one."""
-    return roles.sections[roles.home(variable) if len(roles.sections) > 1 else 0]
-
-
 def _label(roles: Roles, role: str, variable: Variable) -> Label:
-    section = _section_of(roles, variable)
+    section = roles.section_of(variable)
     label = roles.labeller.label(section, role, variable)
     title = title_of(section, role, variable)
     if role in COMPONENTS and leftovers.is_mach(variable.name) and not label.unit:
@@ -193,7 +190,7 @@ def _label(roles: Roles, role: str, variable: Variable) -> Label:
 
 def _axis(roles: Roles, nodes: Nodes, wavelength: float) -> dict[str, Any]:
     """The arguments of a MeshAxis."""
-    title = title_of(_section_of(roles, nodes.source), nodes.axis, nodes.source)
+    title = title_of(roles.section_of(nodes.source), nodes.axis, nodes.source)
     unit = _label(roles, nodes.axis, nodes.source).unit
     scale = scale_of(nodes.axis, unit, wavelength, title)
     check_nodes(nodes.own * scale, title)
@@ -205,14 +202,14 @@ def _entry(
     roles: Roles, role: str, each: Arranged, label: Label, wavelength: float, server: FileServer
 ) -> dict[str, Any]:
     field = each.field
-    title = title_of(_section_of(roles, roles.fields[role]), role, field)
+    title = title_of(roles.section_of(roles.fields[role]), role, field)
     axes = [_axis(roles, nodes, wavelength) for nodes in each.nodes]
     scale = scale_of(role, label.unit, wavelength, title)
     entry = {"title": title, "axes": axes, "scale": scale}
     # The deck's word and FLASH's units stand, unless the box shows them to be wrong.
     if label.source != "the deck" and not field.blocks:
         check_label(role, title, remedy_for(role), label.unit, scale, field.shape, field.read)
-    if field.blocks or math.prod(field.shape) > LARGEST_BROADCAST:
+    if field.blocks or field.size > LARGEST_BROADCAST:
         return entry | {"key": server.offer(field.read)}
     return entry | {"values": field.whole(), "lines": field.lines}
 
@@ -234,14 +231,16 @@ def _check_temperatures(entries: dict[str, dict[str, Any]], labels: dict[str, La
 
 
 def _warn_of_overruled(roles: Roles, server: FileServer) -> None:
-    for role, variable in sorted(roles.fields.items()):
+    for role in sorted(roles.fields):
         if role not in roles.needed:
             instead = "flow" if role in COMPONENTS else "every charge" if role == "Zbar" else role
             server.world.warn(
-                f"{title_of(_section_of(roles, variable), role, variable)} is not used, because "
+                f"{_title(roles, role)} is not used, because "
                 f"the deck gives {instead}. Leave that out to use the file's."
             )
-    symbols = [v.name[6:] for v in roles.variables if v.name.startswith("share_")]
+    symbols = [
+        v.name.removeprefix("share_") for v in roles.variables if v.name.startswith("share_")
+    ]
     if symbols and not any(role.startswith("share_") for role in roles.fields):
         server.world.warn(
             f"The composition in {roles.title} is not used, because the deck gives the shares. "
@@ -251,7 +250,7 @@ def _warn_of_overruled(roles: Roles, server: FileServer) -> None:
 
 def _account(roles: Roles, arranged: dict[str, Arranged], labels: dict[str, Label]) -> list[Entry]:
     def entry(variable: Variable, role: str, *label: str) -> Entry:
-        return Entry.of(_section_of(roles, variable).path, variable, role, *label)
+        return Entry.of(roles.section_of(variable).path, variable, role, *label)
 
     entries = [
         Entry(section.path, "", f"at {section.moment:.6g} ps")

@@ -60,7 +60,7 @@ class PlasmaFile(Description):
 
     @property
     def paths(self) -> tuple[str, ...]:
-        """None for a Dataset."""
+        """Empty for a Dataset."""
         if isinstance(self.path, str):
             return (self.path,)
         return self.path if isinstance(self.path, tuple) else ()
@@ -71,7 +71,7 @@ class PlasmaFile(Description):
 
 
 class FromFile(NamedTuple):
-    """Stands for a field that a file gives. An `optional` one is a charge that it may not."""
+    """Stands for a field that a file gives. Only a charge can be `optional`."""
 
     file: PlasmaFile
     field: str

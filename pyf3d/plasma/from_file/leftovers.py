@@ -31,8 +31,8 @@ _OTHER = re.compile(
 )
 
 
-def unused(roles: Roles) -> list[Variable]:
-    placed = {variable for each in roles.coordinates for _, variable in each}
+def _unused(roles: Roles) -> list[Variable]:
+    placed = {variable for _, variable in roles.placed}
     taken = {*roles.fields.values(), *roles.sources, *placed}
     return [v for v in roles.variables if v not in taken and roles.vocabulary.role(v) != "time"]
 
@@ -43,14 +43,14 @@ def _has_word(pattern: re.Pattern[str], name: str) -> bool:
 
 def _some_values(variable: Variable) -> np.ndarray:
     """The finite ones in its first corner, or in all of it."""
-    side = LOOKED_AT if np.prod(variable.shape, dtype=float) <= LOOKED_AT else 32
+    side = LOOKED_AT if variable.size <= LOOKED_AT else 32
     values = variable.read(tuple(slice(0, min(n, side)) for n in variable.shape))
     return np.asarray(values[np.isfinite(values)])
 
 
 def _candidates(roles: Roles) -> Iterator[tuple[Variable, str, str]]:
     """Each with its name and the kind of its unit. A dump's and FLASH's variables are known."""
-    for variable in unused(roles):
+    for variable in _unused(roles):
         if variable.role is None and not variable.is_complex and all(variable.shape):
             name, label = roles.vocabulary.parts(variable)
             if not name.startswith(("share_", "charge_")):
@@ -76,9 +76,21 @@ def _could_be_anything(roles: Roles, variable: Variable, name: str, kind: str) -
 
 
 def _is_zero(variable: Variable) -> bool:
-    if np.prod(variable.shape, dtype=float) > LOOKED_AT:
-        return False
-    return bool((variable.whole() == 0).all())
+    return variable.size <= LOOKED_AT and bool((variable.whole() == 0).all())
+
+
+def _possible_flows(roles: Roles, has_some: bool) -> list[tuple[Variable, str]]:
+    """Each with the kind of its unit. Those whose name or unit suggests a flow come first, and
+    they alone count if the file `has_some` components already."""
+    hinted, others = [], []
+    for variable, name, kind in _candidates(roles):
+        if (_has_word(_OTHER_SPEED, name) and not is_mach(name)) or _is_zero(variable):
+            continue
+        if kind == "speed" or (kind in ("", "number") and _has_word(_FLOW, name)):
+            hinted.append((variable, kind))
+        elif not has_some and _could_be_anything(roles, variable, name, kind):
+            others.append((variable, kind))
+    return hinted + others
 
 
 def find_flow(roles: Roles, axes: Sequence[str]) -> None:
@@ -86,27 +98,21 @@ def find_flow(roles: Roles, axes: Sequence[str]) -> None:
 
     If the deck has given that component a unit, the one variable that may be it is taken.
     """
-    file, present = roles.file, set(COMPONENTS) & set(roles.fields)
+    file = roles.file
+    present = set(COMPONENTS) & set(roles.fields)
+    if "u" in present:
+        return
     absent = [f"u{axis}" for axis in axes if f"u{axis}" not in (*present, *file.names)]
-    ignored = any(role in COMPONENTS and name is None for role, name in file.names.items())
-    suspects = []
-    if absent and "u" in roles.needed and "u" not in present and not ignored:
-        for variable, name, kind in _candidates(roles):
-            is_hinted = kind == "speed" or (kind in ("", "number") and _has_word(_FLOW, name))
-            if (_has_word(_OTHER_SPEED, name) and not is_mach(name)) or _is_zero(variable):
-                continue
-            if is_hinted or (not present and _could_be_anything(roles, variable, name, kind)):
-                suspects.append((not is_hinted, variable, kind))
-    suspects.sort(key=lambda suspect: suspect[0])
-    spare = [role for role in COMPONENTS if role in file.units and role not in present]
-    spare = [] if "u" in present else spare
-    if len(suspects) == len(spare) == 1 and spare[0] in absent:
-        roles.fields[spare[0]] = suspects[0][1]
+    is_declined = any(role in COMPONENTS and name is None for role, name in file.names.items())
+    is_sought = absent and "u" in roles.needed and not is_declined
+    suspects = _possible_flows(roles, bool(present)) if is_sought else []
+    with_unit = [role for role in COMPONENTS if role in file.units and role not in present]
+    if len(suspects) == len(with_unit) == 1 and with_unit[0] in absent:
+        roles.fields[with_unit[0]] = suspects[0][0]
     elif suspects:
-        _, variable, kind = suspects[0]
-        raise _may_be_flow(roles, variable, kind, absent[-1])
-    elif spare and not roles.vocabulary.named(spare[0], roles.variables):
-        roles.vocabulary.asked_for(roles.title, "units", spare[0], roles.variables)
+        raise _may_be_flow(roles, *suspects[0], absent[-1])
+    elif with_unit and not roles.vocabulary.named(with_unit[0], roles.variables):
+        roles.vocabulary.asked_for(roles.title, "units", with_unit[0], roles.variables)
 
 
 def _asked_as(variable: Variable) -> str:
@@ -126,7 +132,7 @@ def _may_be_flow(roles: Roles, variable: Variable, kind: str, role: str) -> Inpu
     elif kind != "speed":
         naming += f' and give its unit, as in units={{"{role}": "cm/s"}}'
     return InputError(
-        f"In {roles.sections[roles.home(variable)].path}, '{shown(variable)}' {what}, and nothing "
+        f"In {roles.section_of(variable).path}, '{shown(variable)}' {what}, and nothing "
         f'else is. If it is, say {naming}. If the file has no such flow, say names={{"{role}": '
         "None}."
     )
@@ -153,7 +159,7 @@ def check_charge(roles: Roles, givens: Sequence[FromFile]) -> None:
             mean = " Zeff is not the mean charge of a mixture." if "eff" in key(name) else ""
             ignored = "z" if is_called_z else "Zbar"
             raise InputError(
-                f"In {roles.sections[roles.home(variable)].path}, '{shown(variable)}' may be the "
+                f"In {roles.section_of(variable).path}, '{shown(variable)}' may be the "
                 f"ions' charge, and nothing else is.{mean} If it is their mean charge, say "
                 f'names={{"Zbar": {_asked_as(variable)}}}. For fully stripped ions, say '
                 f'names={{"{ignored}": None}}.'

@@ -1,6 +1,7 @@
 """Profiles from a file. Rank 0 reads it, and tells the other ranks what it holds."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,5 +69,5 @@ def _meshed(
         return "" if entry.get("lines") is None else f" (line {entry['lines'][index]})"
 
     own = [MeshAxis(**axis) for axis in entry["axes"]]
-    parts = (role, entry["title"], remedy_for(role), own, read, entry["scale"], frame, cite)
-    return Meshed(*parts) if mesh is None else OnLeaves(*parts, mesh=mesh)
+    make = Meshed if mesh is None else partial(OnLeaves, mesh=mesh)
+    return make(role, entry["title"], remedy_for(role), own, read, entry["scale"], frame, cite)

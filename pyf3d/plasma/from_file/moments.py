@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyf3d.errors import InputError
-from pyf3d.io.readers.dumps import not_at
+from pyf3d.io.readers.dumps import no_such_time
 from pyf3d.io.readers.headings import Vocabulary, key, kind_of, listing
 from pyf3d.io.readers.variable import Section, Variable, sample_of
 from pyf3d.plasma.from_file.axes import MOST_NODES
@@ -28,7 +28,8 @@ class _Clock(NamedTuple):
 
 
 def _axis_along(clock: Variable, variable: Variable) -> int | None:
-    """Unnamed axes go by their lengths, in arrays that have another axis too."""
+    """The axis of the variable along which the clock runs, if there is one. An axis with no name
+    is known by its length, but only in an array that has another axis too."""
     if not clock.long_axes:
         return None
     (own,) = clock.long_axes
@@ -51,7 +52,7 @@ def _find_clock(
 ) -> Variable | None:
     """The variable of time: one value, or a list that some `used` variable follows."""
     lists = [v for v in section.variables if len(v.long_axes) < 2 and not v.is_complex]
-    lists = [v for v in lists if 0 < np.prod(v.shape, dtype=float) <= MOST_NODES]
+    lists = [v for v in lists if 0 < v.size <= MOST_NODES]
     if "time" in file.names:
         name = file.names["time"]
         found = [] if name is None else vocabulary.named(name, lists)
@@ -139,7 +140,7 @@ def choose_moment(
             )
         return sections
     stored = {(repr(t), c.unit) for c in clocks.values() for t in np.unique(c.times).tolist()}
-    if file.time is None and len(stored) == 1 and not _is_plain(next(iter(clocks.values()))):
+    if file.time is None and len(stored) == 1 and not _is_convertible(next(iter(clocks.values()))):
         return sections
     times = {n: _in_ps(sections[n], clock) for n, clock in clocks.items()}
     moment = _chosen(file, title, times, clocks)
@@ -163,11 +164,10 @@ def choose_moment(
     return kept
 
 
-def _is_plain(clock: _Clock) -> bool:
-    """Whether its times can be given in ps. One that does not matter may be in any state."""
-    return bool(np.isfinite(clock.times).all()) and (
-        kind_of(clock.unit) == "time" or not clock.unit
-    )
+def _is_convertible(clock: _Clock) -> bool:
+    """Whether its times can be given in ps. A file's only time is not refused if it cannot."""
+    has_usable_unit = kind_of(clock.unit) == "time" or not clock.unit
+    return has_usable_unit and bool(np.isfinite(clock.times).all())
 
 
 def _identity(variable: Variable, vocabulary: Vocabulary) -> str:
@@ -202,5 +202,7 @@ def _chosen(
     nearest = min(every, key=lambda time: abs(time - file.time))
     if abs(nearest - file.time) > NEAR * abs(file.time):
         unlabelled = ' Its times have no unit; to give one, say units={"time": "s"}.'
-        raise InputError(f"{not_at(title, file.time, every)}{'' if clock.unit else unlabelled}")
+        raise InputError(
+            f"{no_such_time(title, file.time, every)}{'' if clock.unit else unlabelled}"
+        )
     return float(nearest)

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyf3d.errors import InputError
-from pyf3d.io.readers.headings import TIME_NAMES, Vocabulary, kind_of, shown
+from pyf3d.io.readers.headings import LONGEST_UNIT, TIME_NAMES, Vocabulary, kind_of, shown
 from pyf3d.io.readers.stated_units import stated_unit
 from pyf3d.io.readers.variable import POSITION, Section, Variable
 from pyf3d.plasma import quantities
 from pyf3d.plasma.from_file.description import AXES, COMPONENTS, PlasmaFile
 from pyf3d.plasma.quantities import deck_unit
 from pyf3d.unit_text import parse_unit
-
-LONGEST_UNIT = {"length": 1e9, "time": 3.6e15}  # um and ps; Mm and Ps are slips for mm and ps
 
 
 def _along(pattern: str, axis: str) -> str:
@@ -62,7 +60,7 @@ class _PlasmaVocabulary(Vocabulary):
 
 
 def vocabulary_for(file: PlasmaFile, others: Sequence[str] = ()) -> Vocabulary:
-    """The deck asks for `others` for its ions."""
+    """`others` are the variables that the deck names for its ions' shares and charges."""
     asked = (*file.names.values(), *file.materials, *others)
     return _vocabulary(tuple(name for name in asked if isinstance(name, str)))
 
@@ -83,9 +81,11 @@ class Labeller:
     """Finds units: the deck's word first, then the variable's label, then the file's notes."""
 
     def __init__(self, file: PlasmaFile, vocabulary: Vocabulary) -> None:
-        self._file, self._vocabulary = file, vocabulary
+        self._file = file
+        self._vocabulary = vocabulary
 
     def from_deck(self, role: str, variable: Variable) -> str | None:
+        """The unit that `units=` gives it: by this role, by its usual one, or by its name."""
         given = self._file.units
         if role in given:
             return given[role]

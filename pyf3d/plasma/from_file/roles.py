@@ -24,7 +24,8 @@ class Roles:
     """`fields` has the variable for each role that the file fills, and `sources` those that the
     shares of ions are made from. `coordinates` has a list for each of the `sections`.
 
-    Only the roles that the deck needs must be unambiguous. `species` is the number of its ions.
+    The file must fill the roles that are `wanted`. It may fill others that are `needed`, such as
+    the flow, and only those must be unambiguous. `species` is the number of the deck's ions.
     """
 
     def __init__(
@@ -36,7 +37,10 @@ class Roles:
         givens: Sequence[FromFile],
         species: int,
     ) -> None:
-        self.file, self.title, self.sections, self.vocabulary = file, title, sections, vocabulary
+        self.file = file
+        self.title = title
+        self.sections = sections
+        self.vocabulary = vocabulary
         self.labeller = Labeller(file, vocabulary)
         self.variables = [variable for section in sections for variable in section.variables]
         self._homes = {v: n for n, section in enumerate(sections) for v in section.variables}
@@ -62,6 +66,15 @@ class Roles:
         """The number of its section."""
         return self._homes[variable]
 
+    def section_of(self, variable: Variable) -> Section:
+        """The coordinates of an adaptive mesh are in no section, but its file has only one."""
+        return self.sections[self.home(variable) if len(self.sections) > 1 else 0]
+
+    @property
+    def placed(self) -> Coordinates:
+        """The coordinates of all the sections."""
+        return [pair for coordinates in self.coordinates for pair in coordinates]
+
     def _asked_for(self, asker: str, name: str | int, role: str = "") -> Variable:
         variable = self.vocabulary.asked_for(self.title, asker, name, self.variables, role)
         if variable.is_complex:
@@ -76,7 +89,7 @@ class Roles:
         roles = _from_materials(self.file.materials, self.title, self.sources)
         self._homes |= {share: self.home(self.sources[0]) for share in roles.values()}
         if len(set(map(self.home, self.sources))) > 1:
-            _check_one_mesh(self.title, [self.sections[self.home(v)] for v in self.sources])
+            _check_one_mesh(self.title, [self.section_of(v) for v in self.sources])
         for given in givens:
             name = given.variable or given.field
             if given.optional and not self.vocabulary.named(name, self.variables):
@@ -146,20 +159,19 @@ class Roles:
             if len(variable.long_axes) > 1:
                 is_charge = meshgrid_axis(variable) is None
             else:
-                is_charge = _is_spare(section, variable, self.vocabulary, self.file)
+                is_charge = _looks_like_charge(section, variable, self.vocabulary, self.file)
             if is_charge:
                 found["z"].remove(variable)
                 self.charges_called_z.append(variable)
 
     def _check_named_axes(self) -> None:
-        placed = {axis for coordinates in self.coordinates for axis, _ in coordinates}
-        for axis in set(AXES) - placed:
+        for axis in set(AXES) - dict(self.placed).keys():
             if (name := self.file.names.get(axis)) is not None:
                 self._asked_for(f"names['{axis}']", name)
 
     def _settle_positions(self) -> None:
         """Decide what a position of no stated axis is, and whether a lone r is a radius."""
-        pairs = [pair for coordinates in self.coordinates for pair in coordinates]
+        pairs = self.placed
         axes = {axis for axis, _ in pairs}
         unplaced = [variable for axis, variable in pairs if axis == POSITION]
         is_stated = {axis for axis in AXES if axis in self.file.units or self.file.names.get(axis)}
@@ -176,7 +188,7 @@ class Roles:
         if not choices and self.file.origin is None and any(map(_is_signed, unplaced)):
             choices = {"z"}  # a radius is never negative
         if len(choices) != 1:
-            raise _unplaced(self.sections[self.home(unplaced[0])], unplaced[0], self.vocabulary)
+            raise _unplaced(self.section_of(unplaced[0]), unplaced[0], self.vocabulary)
         (chosen,) = choices
         self.coordinates = [
             [(chosen if variable in unplaced else axis, variable) for axis, variable in each]
@@ -184,8 +196,8 @@ class Roles:
         ]
 
     def _assign_fields(self, species: int) -> None:
-        placed = {variable for each in self.coordinates for _, variable in each}
-        axes = {axis for each in self.coordinates for axis, v in each if v.long_axes}
+        placed = {variable for _, variable in self.placed}
+        axes = {axis for axis, variable in self.placed if variable.long_axes}
         found: dict[str, list[Variable]] = {}
         for variable in filter(self._is_free, self.variables):
             if variable not in placed:
@@ -210,24 +222,22 @@ class Roles:
         return kind_of(self.labeller.from_deck("", variable) or "") == "speed"
 
     def _check_unit_keys(self) -> None:
-        """A component of flow is left for the search for an unnamed one."""
-        placed = {axis for each in self.coordinates for axis, _ in each}
-        known = {*self.fields, *placed, *COMPONENTS, "time"}
+        """Refuse a key of `units` that names nothing. `leftovers.find_flow` checks the flow's."""
+        known = {*self.fields, *dict(self.placed), *COMPONENTS, "time"}
         for name in set(self.file.units) - known:
             if not self.vocabulary.named(name, self.variables):
                 self._asked_for("units", name)
 
 
 def _is_signed(variable: Variable) -> bool:
-    small = np.prod(variable.shape, dtype=float) <= MOST_NODES
-    return bool(small and (variable.whole() < 0).any())
+    return variable.size <= MOST_NODES and bool((variable.whole() < 0).any())
 
 
-def _is_spare(
+def _looks_like_charge(
     section: Section, variable: Variable, vocabulary: Vocabulary, file: PlasmaFile
 ) -> bool:
     """Whether it has the values of a charge, and another variable tells all its points apart."""
-    if np.prod(variable.shape, dtype=float) > MOST_NODES:
+    if variable.size > MOST_NODES:
         return False
     values = variable.whole()
     values = values[np.isfinite(values)]
@@ -267,7 +277,7 @@ def _unplaced(section: Section, variable: Variable, vocabulary: Vocabulary) -> I
 
 
 def _check_one_mesh(title: str, sections: Sequence[Section]) -> None:
-    """Of sections that each hold one material."""
+    """Refuse materials that are in several sections, unless those have the same points."""
 
     def places(section: Section) -> list[bytes]:
         own = (v for v in section.variables if v.role == POSITION or v.name in (*AXES, *v.dims))

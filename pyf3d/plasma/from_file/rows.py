@@ -9,7 +9,7 @@ import numpy as np
 from pyf3d.errors import InputError
 from pyf3d.io.readers.variable import Variable
 
-SHORTEST_BLOCK = 3  # rows, unless other lines set the block apart, or merged values zigzag
+SHORTEST_BLOCK = 3  # rows. Two do if text parts the blocks, or if the values zigzag once sorted.
 
 
 def _row(field: Variable, i: int) -> str:
@@ -25,9 +25,8 @@ def from_rows(
     """
     columns = {axis: column for axis, (_, column) in positions.items()}
     values = field.whole().ravel()
-    if named & set(columns) and math.prod(np.unique(c).size for c in columns.values()) > len(
-        values
-    ):
+    mesh_size = math.prod(np.unique(column).size for column in columns.values())
+    if named & set(columns) and mesh_size > values.size:  # then the other columns are not axes
         columns = {axis: column for axis, column in columns.items() if axis in named}
     nodes = {}
     slot = np.zeros(len(values), np.int64)

@@ -1,7 +1,7 @@
 """Finds a table's headings and units among the lines above its numbers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -24,11 +24,36 @@ _LABELLED = re.compile(r"[\[({/]|[ _]\S{1,200}$")
 
 
 class _Candidate(NamedTuple):
-    merit: tuple[bool, int]
-    labelled: int
+    """One way of cutting one line into headings."""
+
+    merit: tuple[bool, int]  # whether it plainly fits the columns; and how many it names
+    labelled: int  # how many of the headings have a unit
     line: int
     roles: list[str]
     headings: list[str]
+
+
+def _candidates(
+    lines: list[Line], i: int, first: int, delimiter: str, width: int, known: Callable[[str], str]
+) -> Iterator[_Candidate]:
+    """Of line i. A header may be cut otherwise than the rows, as with numpy.savetxt."""
+    text = LEAD_IN.sub("", lines[i].text)
+    wide = [word.strip() for word in re.split(r"\s{2,}|\t", text.strip())]
+    others = [row_words(text, other, join=True) for other in DELIMITERS]
+    like_rows = row_words(text, delimiter, join=True)
+    for headings in (wide, *others, like_rows):
+        is_like_rows = headings is like_rows
+        roles = [known(heading) for heading in headings[: row_width(headings)]]
+        count = sum(map(bool, roles))
+        fits = len(roles) == width or (is_like_rows and delimiter != SPACE)
+        is_title = is_like_rows and len(roles) <= 1
+        if not count or (count == 1 and (not fits or is_title or time_in(text))):
+            continue
+        if _is_sentence(headings, roles, lines[i].comment or not is_like_rows):
+            continue
+        labelled = _units_given(headings, lines[i + 1 : first][:1], delimiter)
+        merit = (count > 1 and fits, count + (len(roles) == width))
+        yield _Candidate(merit, labelled, i, roles, headings)
 
 
 def find_header(
@@ -36,29 +61,13 @@ def find_header(
 ) -> tuple[int | None, list[str]]:
     """The line above the first row of numbers that is most like a header, and its headings.
 
-    Of lines that name the columns equally well, the last that is no comment decides their order.
-    No comment above such a line can overrule it. The header is the last with the most units, of
-    those in that order.
+    Several lines may name the columns equally well. The last of them that is not a comment decides
+    the columns' order, and no comment above it can overrule that. Among the lines that give this
+    order, the header is the one with the most units, and then the last.
     """
-    found = []
     sizes = accumulate(len(line.text) for line in reversed(lines[:first][-LONGEST_PREAMBLE:]))
-    for i in range(first - sum(size <= LARGEST_PREAMBLE for size in sizes), first):
-        # The header may be cut otherwise than the rows, as with numpy.savetxt.
-        text = LEAD_IN.sub("", lines[i].text)
-        wide = [word.strip() for word in re.split(r"\s{2,}|\t", text.strip())]
-        ways = [row_words(text, other, join=True) for other in (*DELIMITERS, delimiter)]
-        for headings in (wide, *ways):
-            roles = [known(heading) for heading in headings[: row_width(headings)]]
-            count = sum(map(bool, roles))
-            fits = row_width(headings) == width or (headings is ways[-1] and delimiter != SPACE)
-            is_cut = headings is not ways[-1] or row_width(headings) > 1  # or it is a title
-            if not count or not (count > 1 or (fits and is_cut and not time_in(text))):
-                continue
-            if _is_sentence(headings, roles, lines[i].comment or headings is not ways[-1]):
-                continue
-            labelled = _units_given(headings, lines[i + 1 : first][:1], delimiter)
-            merit = (count > 1 and fits, count + (row_width(headings) == width))
-            found.append(_Candidate(merit, labelled, i, roles, headings))
+    preamble = range(first - sum(size <= LARGEST_PREAMBLE for size in sizes), first)
+    found = [c for i in preamble for c in _candidates(lines, i, first, delimiter, width, known)]
     if not found:
         return None, []
     found.reverse()

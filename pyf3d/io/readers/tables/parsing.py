@@ -148,6 +148,7 @@ def _parse(lines: list[Line], delimiter: str, title: str, known: Callable[[str],
     width = row_width(headings)
     labels = [""] * width
     notes = lines[: at + (not is_headed)]
+    # The header may come again further down, as when files have been joined.
     header = [line.text.split() for line in lines[max(at, 0) : first][:2] if not line.comment]
     if at + 1 < first and (found := unit_row(lines[at + 1], delimiter, width)):
         labels, at = found, at + 1
@@ -173,7 +174,8 @@ def _parse(lines: list[Line], delimiter: str, title: str, known: Callable[[str],
         rows[number] = cells
     if not rows:
         raise InputError(f"{title} has no rows of numbers under its header.")
-    numbers, notes = np.array(list(rows)), notes + between
+    notes += between
+    numbers = np.array(list(rows))
     return Table(
         title, headings[:width], labels, numbers, [*rows.values()], delimiter, notes, is_headed
     )
@@ -182,10 +184,9 @@ def _parse(lines: list[Line], delimiter: str, title: str, known: Callable[[str],
 def _check_interruption(between: list[Line], title: str) -> None:
     """Text may part two rows only if it gives the time of those that follow, or ends a curve."""
     prose = [line for line in between if not line.comment and line.text.strip().lower() != "end"]
-    if any(not time_in(line.text) for line in prose):
-        number = next(line.number for line in prose if not time_in(line.text))
+    if stray := [line for line in prose if not time_in(line.text)]:
         raise InputError(
-            f"{title}, line {number}: there is text between the rows of numbers. "
+            f"{title}, line {stray[0].number}: there is text between the rows of numbers. "
             "Keep one table in the file, and begin notes with #."
         )
 

@@ -13,7 +13,7 @@ from pyf3d.io.readers.headings import Vocabulary
 from pyf3d.io.readers.tables import ecsv
 from pyf3d.io.readers.tables.cells import Line, time_in
 from pyf3d.io.readers.tables.parsing import LARGEST_TABLE, Table, parse_table
-from pyf3d.io.readers.variable import POSITION, Note, Section, Variable, check_count, held
+from pyf3d.io.readers.variable import POSITION, Note, Section, Variable, check_count, in_memory
 
 MOST_NOTES = 2000
 
@@ -42,16 +42,20 @@ def table_sections(path: Path, stream: IO[bytes], vocabulary: Vocabulary) -> lis
         times = {}
     starts = sorted({0, *titles, *times})
     check_count(len(starts) * len(table.headings), path)
-    sections, time, title = [], None, ""
+    sections = []
+    time = None
+    title = ""
     for start, stop in itertools.pairwise([*starts, len(table.lines)]):
-        time, title = times.get(start, time), titles.get(start, title)
+        time = times.get(start, time)
+        title = titles.get(start, title)
         variables = _columns(path, table, slice(start, stop), title)
         if times and not time:
             raise InputError(
                 f"{path}, line {table.lines[min(times)]}, begins the rows of a stated time, but "
                 "those before it have none. Put a line such as '# time = 1 ns' above each block."
             )
-        variables += [held("time", np.array(time[0]), time[1])] if time else []
+        if time:
+            variables.append(in_memory("time", np.array(time[0]), time[1]))
         sections.append(Section(str(path), variables, notes))
     return sections
 
@@ -63,7 +67,7 @@ def _last_time(lines: list[Line]) -> tuple[float, str] | None:
 def _curve_titles(
     table: Table, above: dict[int, list[Line]], vocabulary: Vocabulary
 ) -> dict[int, str]:
-    """By first row, if this is a file of curves: pairs of numbers, each lot under "# name"."""
+    """Each curve's title by its first row, in a file of pairs of numbers under "# name" lines."""
     if table.is_headed or len(table.headings) != 2:
         return {}
     titles = {}

@@ -130,7 +130,7 @@ def _factor(variable: Variable, kind: str, path: Path) -> np.ndarray:
         raise InputError(
             f"'{variable.name}' in {path} has the shape {variable.shape}; a beam is (y, x)."
         )
-    check_size(variable.name, variable.shape, math.prod(variable.shape), path)
+    check_size(variable.name, variable.shape, variable.size, path)
     values = variable.whole() * (_scale(variable, kind, path) or 1.0)
     if kind != "intensity":
         return np.asarray(np.exp(1j * values) if kind == "phase" else values, complex)
@@ -156,7 +156,7 @@ def _coordinates(section: Section, array: Variable) -> dict[str, Variable]:
 
 def _places(section: Section, variable: Variable, axis: str, path: Path) -> tuple[np.ndarray, str]:
     """In um; and the unit that they were in."""
-    check_size(variable.name, variable.shape or (1,), math.prod(variable.shape), path)
+    check_size(variable.name, variable.shape or (1,), variable.size, path)
     along = meshgrid_axis(variable)
     if along is None and variable.long_axes:
         raise InputError(f"In {path}, '{variable.name}' must vary along only one axis.")

@@ -10,7 +10,7 @@ import numpy as np
 from pyf3d import units
 from pyf3d.errors import InputError
 from pyf3d.io import broadcast
-from pyf3d.io.readers.headings import TIME_NAMES, Vocabulary, kind_of, listing
+from pyf3d.io.readers.headings import LONGEST_UNIT, TIME_NAMES, Vocabulary, kind_of, listing
 from pyf3d.io.readers.labelled import labelled_section
 from pyf3d.io.readers.stated_units import stated_unit
 from pyf3d.io.readers.variable import Section, Variable
@@ -26,7 +26,6 @@ _ALIASES = {"time": TIME_NAMES, "offset": "detuning frequency f df omega"}
 _POWER = "p i intensity laser laserpower pulse signal"
 _KINDS = {"time": "time", "offset": "frequency", "power": "power"}
 _UNITS = {"time": "ps", "offset": "rad/ps"}
-LONGEST_UNIT = 3.6e15  # ps; Ps is a slip for ps
 
 
 def _vocabulary(role: str, names: Mapping[str, Any]) -> Vocabulary:
@@ -74,16 +73,16 @@ def _label(
 ) -> tuple[str, str]:
     """Its unit, and who states it."""
     name, label = vocabulary.parts(variable)
-    suffix = re.split("[ _/]", name)[1:][-1:]  # of a name that is not known, such as delay_ns
-    if label or (suffix and kind_of(label := suffix[0]) == _KINDS[role]):
-        return label, "its label"
+    *stem, suffix = re.split("[ _/]", name)  # of a name that is not known, such as delay_ns
+    if label or (stem and kind_of(suffix) == _KINDS[role]):
+        return label or suffix, "its label"
     return stated_unit(section, variable, role, vocabulary, bare)
 
 
 def _rows(section: Section, place: Variable, power: Variable, role: str, label: str) -> Rows:
     title = f"'{place.name}' in {section.path}"
     scale = units.factor(parse_unit(label, title, True), _UNITS[role], title) if label else 1.0
-    if role == "time" and scale > LONGEST_UNIT:
+    if role == "time" and scale > LONGEST_UNIT["time"]:
         raise InputError(f"{title} is labelled {label!r}, which is {scale:g} ps. Correct it.")
     if max(place.shape) > MOST_ROWS_IN_FILE:
         raise InputError(
