@@ -23,7 +23,8 @@ OPENING = """\
 
 ## What is public
 
-What this page lists is public, and keeps working in every later release:
+What this page lists is public. It keeps working, unless [the changelog](../CHANGELOG.md) explains a
+break from which users gain:
 
 - the names in `__all__` of `pyf3d` (here `pf`), `pyf3d.mixing` and `pyf3d.placement`, and
   `pf.__version__`; with their arguments, defaults, methods and attributes;

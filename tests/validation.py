@@ -1,18 +1,17 @@
-"""A pytest plugin. `agrees` holds a result to theory, and `make validation` tabulates them all."""
+"""A pytest plugin. `agrees` holds a result to theory, and `make validation` records them all."""
 
 import math
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
+import validation_tables as tables
 
-PAGE = Path(__file__).parents[1] / "docs" / "validation.md"
 CORONA = "A real corona"
-# The page's headings, with the tests/test_*.py that fill the table under each.
-SECTIONS = {
+# The record's subjects, with the tests/test_*.py that hold the cases of each.
+SUBJECTS = {
     "Linear gain": ["gain_spectrum"],
     "Light": ["light", "absorption", "speckle", "smoothing"],
     "Kinetic gain, simulated": ["kinetic_gain"],
@@ -23,7 +22,7 @@ SECTIONS = {
     "Flow and conduction": ["flow", "conduction"],
     "Mixing": ["mixing", "mixing_operators"],
 }
-HEADINGS = {f"test_{name}": heading for heading, names in SECTIONS.items() for name in names}
+SUBJECT_OF = {f"test_{name}": subject for subject, names in SUBJECTS.items() for name in names}
 
 
 @dataclass
@@ -50,22 +49,22 @@ class Result:
         return found, theory, f"{self.off:+z.{places}f}", f"{self.allowed:.2g}"
 
 
-results = defaultdict(lambda: defaultdict(list))  # by heading and case
+results = defaultdict(lambda: defaultdict(list))  # by subject and case
 
 
 @pytest.fixture
 def agrees(request):
-    """agrees(case, found, theory, rel= or abs=) asserts as pytest.approx does, and names a row."""
-    heading = CORONA if "real_data" in request.fixturenames else HEADINGS[request.path.stem]
+    """agrees(case, found, theory, rel= or abs=) asserts as pytest.approx does, and names a case."""
+    subject = CORONA if "real_data" in request.fixturenames else SUBJECT_OF[request.path.stem]
 
     def check(case, found, theory, *, rel=None, abs=None):
         __tracebackhide__ = True
         found, theory = np.broadcast_arrays(np.asarray(found, float), np.asarray(theory, float))
         assert found == pytest.approx(theory, rel=rel, abs=abs or 0), case
         if not request.config.getoption("--write-validation"):
-            assert f"| {case} |" in PAGE.read_text(), "a new case: run `make validation`"
+            assert case in tables.recorded().get(subject, {}), "a new case: run `make validation`"
         pairs = zip(found.flat, theory.flat, strict=True)
-        results[heading][case] += [Result(*pair, rel or abs, bool(rel)) for pair in pairs]
+        results[subject][case] += [Result(*pair, rel or abs, bool(rel)) for pair in pairs]
 
     return check
 
@@ -74,23 +73,19 @@ def pytest_addoption(parser):
     parser.addoption(
         "--write-validation",
         action="store_true",
-        help="run only the tests that use `agrees`, and rewrite the tables of docs/validation.md",
+        help="run only the tests that use `agrees`, and rewrite docs/validation.csv and its page",
     )
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--write-validation"):
-        order = list(HEADINGS)
+        order = list(SUBJECT_OF)
         items[:] = [item for item in items if "agrees" in item.fixturenames]
         items.sort(key=lambda item: order.index(item.path.stem))
 
 
-def table(cases):
-    lines = ["| case | pyf3d | theory | off by | allowed |", "|---|--:|--:|--:|--:|"]
-    for case, found in cases.items():
-        worst = max(found, key=lambda result: abs(result.off) / result.allowed)
-        lines.append(f"| {' | '.join([case, *worst.cells()])} |")
-    return "\n".join(lines) + "\n"
+def furthest(found):
+    return max(found, key=lambda result: abs(result.off) / result.allowed).cells()
 
 
 def pytest_terminal_summary(terminalreporter, exitstatus, config):
@@ -98,15 +93,15 @@ def pytest_terminal_summary(terminalreporter, exitstatus, config):
         return
     passed = {Path(each.fspath).stem for each in terminalreporter.stats.get("passed", [])}
     if exitstatus != 0 or not results:
-        terminalreporter.line(f"{PAGE} is unchanged: the cases must run in one process, and pass.")
+        terminalreporter.line("Nothing was written: the cases must run in one process, and pass.")
         return
-    for stem in HEADINGS.keys() - passed:  # a table is rewritten only if all its files ran
-        results.pop(HEADINGS[stem], None)
+    for stem in SUBJECT_OF.keys() - passed:  # a subject is rewritten only if all its files ran
+        results.pop(SUBJECT_OF[stem], None)
         results.pop(CORONA, None)
-    text = PAGE.read_text()
-    for heading, cases in results.items():
-        old = re.search(rf"^## {heading}\n(?:[^|#\n].*\n|\n)*((?:\|.*\n)+)", text, re.MULTILINE)
-        text = text[: old.start(1)] + table(cases) + text[old.end(1) :]
-    PAGE.write_text(text)
+    record = tables.recorded()
+    for subject, cases in results.items():
+        record[subject] = {case: furthest(found) for case, found in cases.items()}
+    tables.write(record)
     kept = "" if CORONA in results else f" '{CORONA}' needs its data, and stays as it was."
-    terminalreporter.line(f"Wrote {sum(map(len, results.values()))} rows to {PAGE}.{kept}")
+    count = sum(map(len, results.values()))
+    terminalreporter.line(f"Wrote {count} cases to {tables.RECORD}, and its page's tables.{kept}")

@@ -1,4 +1,18 @@
-"""The poles that stand for a plasma wave, against the kinetic gain at every frequency."""
+"""The poles that stand for a plasma wave, against the kinetic gain at every frequency.
+
+The largest miss at any frequency, in % of the peak, with the tables' and the bins' errors included.
+Each row of ions is 300 random plasmas with Ti / Te from 0.1 to 1 and k lambda_De up to 0.6, drawn
+and measured by the functions here. docs/kinetic.md has the rows for He, CH and C5H12; for He with
+0.003 to 0.2 of Au to an atom; and for backward SRS in 144 plasmas at 0.04 to 0.21 nc and 1 to 5
+keV.
+
+    poles                                         1     2     3
+    H                                             20    8.0   2.9
+    He, with 0.1 to 1 each of C and H to an atom  16    5.9   2.2
+    He, with 0.2 to 5 of Au to an atom            33    3.9   1.0
+    C5H12, with 0.1 to 10 of Au to a molecule     45    9.4   3.1
+    H, with 0.03 to 0.4 of C to an atom           70    10    6.0
+"""
 
 import math
 from dataclasses import dataclass

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.cases import CH, HE, beam, line, mean_after, plasma, seeded_gain, simulation
+from support.trapping import adept
 
 import pyf3d as pf
 
@@ -73,12 +74,11 @@ def test_the_gain_holds_across_the_envelopes_band(radians, zones, within, agrees
 
 def test_srs_against_a_vlasov_code(agrees):
     """ADEPT's ions were fixed, and it had no collisions."""
-    nanometres = [587.72, 583.17, 578.69, 574.28, 569.94, 565.66, 561.45, 557.29]
-    expected = [9.4, 17.0, 28.1, 36.7, 34.6, 25.6, 18.2, 13.7]
+    expected = list(adept.SRS_GAINS.values())
     medium = plasma(HE, Te=3, coulomb_log=1e-3)
     found = []
-    for each in nanometres:
-        sim = simulation(line(12, 48), seeded(pf.SRS, each), medium, beam(2.028e15))
+    for each in adept.SRS_GAINS:
+        sim = simulation(line(12, 48), seeded(pf.SRS, each), medium, beam(adept.SRS_INTENSITY))
         found.append(seeded_gain(sim, "srs", WEAK, until=0.6) / 0.012)
     agrees("SRS gain per mm at 3 keV, from 557 to 588 nm, against ADEPT", found, expected, abs=2)
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy.special import erf
 from support.cases import CH, HE, beam, departure, last, line, plasma, simulation
-from support.trapping import vlasov
+from support.trapping import adept, vlasov
+from support.trapping.adept import collision_rate, srs_gain
 from support.trapping.driven_waves import REST_ENERGY, WP, C, DrivenWave
 
 import pyf3d as pf
@@ -19,36 +20,12 @@ pytestmark = [
 DARK = beam(1e9)
 
 
-def collision_rate(Te, zstar, logarithm):
-    return 2.91e-18 * zstar * 9.05e20 * logarithm / (1e3 * Te) ** 1.5
-
-
-def srs_gain(Te, intensity, krook, seed, nanometres, between, trapping=True):
-    """Over 6 um, from 4 um past the entrance. Collisions stand for the damping of the wave that
-    the other code's Krook term gives."""
-    medium = plasma({"Ar": 1}, Te=Te, coulomb_log=max(krook / collision_rate(Te, 18, 1), 1e-3))
-    srs = pf.SRS(seed, nanometres / 1e3, noise=False, trapping=trapping, detrapping=krook)
-    sim, gains = simulation(line(11.6, 116), [srs], medium, beam(intensity), planes_per_step=1), []
-    for time in np.linspace(*between, 13):
-        sim.run(until=0.04 + time)
-        light = sim.gather("srs_intensity").values.ravel()
-        gains.append(math.log(light[38] / light[98]))
-    return np.trapezoid(gains)
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("Te", "intensity", "nanometres", "ratios"),
-    [
-        (3, 2.045e15, 573.41, {1e-4: 1.05, 1e-3: 1.28, 1e-2: 1.01}),
-        (3, 2.045e15, 568.22, {1e-3: 1.48}),
-        (2.5, 1.023e15, 563.63, {1e-4: 1.03, 1e-3: 1.18}),
-    ],
-)
+@pytest.mark.parametrize(("Te", "intensity", "nanometres", "ratios"), adept.STRONG_SEEDS)
 def test_the_steady_gain_of_a_strong_seed(agrees, Te, intensity, nanometres, ratios):
-    weak = srs_gain(Te, intensity, 15, 1e-8, nanometres, (0.42, 0.54), trapping=False)
+    weak = srs_gain(Te, intensity, adept.KROOK, 1e-8, nanometres, adept.STEADY, trapping=False)
     for seed, ratio in ratios.items():
-        found = srs_gain(Te, intensity, 15, seed, nanometres, (0.42, 0.54)) / weak
+        found = srs_gain(Te, intensity, adept.KROOK, seed, nanometres, adept.STEADY) / weak
         case = f"{Te} keV, {nanometres} nm, seed {seed:g}, 15 per ps: gain over a weak seed's"
         agrees(case, found, ratio, rel=0.15)
 

@@ -7,6 +7,9 @@ from importlib.metadata import version
 
 import numpy as np
 import pytest
+import validation_pictures
+import validation_tables
+from matplotlib.figure import Figure
 from support.ranks import BIN, ROOT, run_command, run_script
 
 import pyf3d as pf
@@ -39,6 +42,46 @@ def test_a_commands_help_ends_with_the_details_that_the_reference_gives(capsys):
 def test_every_record_of_the_version_agrees():
     cited = re.search(r"^version: (.*)", (ROOT / "CITATION.cff").read_text(), re.MULTILINE)[1]
     assert cited == version("pyf3d-lpi") == pf.__version__
+
+
+def test_the_validation_page_sums_up_its_record():
+    record = validation_tables.recorded()
+    assert validation_tables.PAGE.read_text() == validation_tables.page(record)
+
+
+@pytest.mark.slow
+def test_the_validation_pages_picture_of_cbet_has_its_runs_on_the_curve():
+    panels = Figure().subplots(1, 2)
+    validation_pictures.cbet(*panels)
+    for curve, runs in (axes.lines for axes in panels):
+        expected = np.interp(runs.get_xdata(), *curve.get_data())
+        assert runs.get_ydata() == pytest.approx(expected, abs=0.025 * curve.get_ydata().max())
+
+
+def printed_by(page, capsys):
+    """The last number that a page's first deck prints."""
+    exec(blocks(page, "python")[0], {})
+    return float(capsys.readouterr().out.split()[-1])
+
+
+def test_the_seed_of_the_kinetic_page_traps_electrons(capsys):
+    assert 0 < printed_by("docs/kinetic.md", capsys) < 0.9
+
+
+def test_the_speckles_of_the_flow_page_dig_channels(capsys):
+    assert 0.08 < printed_by("docs/flow.md", capsys) < 0.098
+
+
+def test_the_plasma_pages_table_reads_as_it_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lineout.csv").write_text(blocks("docs/plasma.md", "text")[0])
+    deck = {}
+    exec(blocks("docs/plasma.md", "python")[0], deck)
+    grid, beam = pf.Grid((10, 10, 1000), (1, 1, 5)), pf.Beam(0.351, 1e14)
+    for plasma, Te, uz in (("plasma", 2.0, -0.3), ("from_a_file", 2.85, -0.715)):
+        sim = pf.Simulation(grid, deck[plasma], [beam])
+        middle = [float(sim.gather(name).sel(z=500).squeeze()) for name in ("Te", "uz")]
+        assert middle == pytest.approx([Te, uz], rel=1e-5)
 
 
 @pytest.mark.slow

@@ -53,5 +53,5 @@ def test_the_main_deck_grows_backscatter_from_noise(tmp_path):
 
 @pytest.mark.slow
 def test_the_manuals_first_deck_runs(tmp_path):
-    deck = re.search(r"```python\n(.*?)```", (ROOT / "docs/laser.md").read_text(), re.DOTALL)[1]
+    deck = re.search(r"```python\n(.*?)```", (ROOT / "docs/model.md").read_text(), re.DOTALL)[1]
     assert "SBS reflectivity" in run_script(deck, tmp_path).stdout
