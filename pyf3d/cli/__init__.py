@@ -111,11 +111,11 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         with _untranslated():
             arguments = _parse(list(sys.argv[1:] if words is None else words))
-        status = _module(arguments.command).main(arguments) or 0 if arguments else 0
+        status = (_module(arguments.command).main(arguments) or 0) if arguments else 0
     except (Error, KeyboardInterrupt) as error:
         status = endings.fail(error)
         return status if arguments else 2
     if arguments and arguments.command == "run":  # its results are in its directory
         return status
-    print(end="", flush=True)
+    print(end="", flush=True)  # so that `lost_output` knows of all that was printed
     return status or int(bool(reports.lost_output))

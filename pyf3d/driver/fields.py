@@ -30,18 +30,6 @@ def labelled(field: Derived, values: np.ndarray, box: Box) -> "xr.DataArray":
     return xr.DataArray(values, coordinates, list(coordinates), field.name, about)
 
 
-def _pieces(box: Box, itemsize: int) -> Iterator[Box]:
-    """Yield pieces of the box, halving it until each fits in a message."""
-    if box.size * itemsize > _MESSAGE:
-        axis = next(axis for axis, length in enumerate(box.shape) if length > 1)
-        start, stop = list(box.start), list(box.stop)
-        start[axis] = stop[axis] = box.start[axis] + box.shape[axis] // 2
-        yield from _pieces(Box(box.start, tuple(stop)), itemsize)
-        yield from _pieces(Box(tuple(start), box.stop), itemsize)
-    elif box.size:
-        yield box
-
-
 def gather(world: "World", field: Derived) -> "xr.DataArray | None":
     """Collective. Return the whole field on rank 0, and None on the other ranks."""
     values = collect(world, field, field.shape, field.box, field.read)
@@ -84,14 +72,14 @@ def collect(
         if refusal:
             raise refusal
     if world.rank:
-        for piece in _pieces(own, dtype.itemsize):
+        for piece in own.pieces(_MESSAGE // dtype.itemsize):
             part = np.ascontiguousarray(mine[piece.within(own)], dtype)
             world.comm.Send(part.reshape(-1).view(np.uint8), 0)
         return None
     if own.size:
         values[own.slices] = mine
     for rank, box in enumerate(boxes[1:], 1):
-        for piece in _pieces(box, dtype.itemsize):
+        for piece in box.pieces(_MESSAGE // dtype.itemsize):
             part = np.empty(piece.shape, dtype)
             world.comm.Recv(part.reshape(-1).view(np.uint8), rank)
             values[piece.slices] = part
@@ -117,7 +105,8 @@ class State(Mapping[str, "xr.DataArray"]):
         registry: Callable[[], Registry],
         reading: Callable[[str, bool], AbstractContextManager[None]],
     ) -> None:
-        self._registry, self._reading = registry, reading
+        self._registry = registry
+        self._reading = reading
 
     def __getitem__(self, name: str) -> "xr.DataArray":
         field = self._registry().find(name)

@@ -46,7 +46,7 @@ def _checked(name: str, value: Any, where: str) -> Any:
         return value
     if name == "group" and isinstance(value, str) and not value.strip()[:1].isdigit():
         return units.choice(value, ("node",), f"{where}: group (or a number of ranks)")
-    others = ' (or "node", or a function of the rank)' * (name == "group")
+    others = ' (or "node", or a function of the rank)' if name == "group" else ""
     number = units.whole(value, f"{where}: {name}{others}", _LEAST[name])
     if name == "stripe_bytes" and number % 65536:
         raise InputError(f"{where}: stripe_bytes must be a multiple of 65536, not {value}.")

@@ -13,7 +13,7 @@ from pyf3d.description import stated
 from pyf3d.driver.grid import Grid
 from pyf3d.errors import InputError, suggestion
 from pyf3d.lpi.beams.description import Beam
-from pyf3d.lpi.beams.profiles import Gaussian, PhasePlate, PlaneWave
+from pyf3d.lpi.beams.profiles import Gaussian, PhasePlate, PlaneWave, resolved_axes
 from pyf3d.lpi.beams.smoothing import both
 from pyf3d.lpi.crossing.bundles import sines_of
 from pyf3d.plasma.constants import CM2_PER_UM2
@@ -41,7 +41,7 @@ def effective_area(beam: Beam, grid: Grid) -> float | None:
         widths, order = both(profile.spot), profile.order
     else:
         return None
-    resolved = [axis for axis in (0, 1) if grid.zones[axis] > 1]
+    resolved = resolved_axes(grid)
     slant = 1 / math.sqrt(1 - sum(sines_of(beam.angle)[axis] ** 2 for axis in resolved))
     if len(resolved) == 2:
         shape = math.gamma(1 + 2 / order) / math.log(2) ** (2 / order)

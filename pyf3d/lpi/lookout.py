@@ -19,8 +19,10 @@ from pyf3d.plasma import planes
 from pyf3d.plasma.medium import Medium
 
 SURVEY_STEPS = {1: 256, 2: 128, 3: 64}  # between surveys, by the planes of a step: 1, 2, or more
-RISING, ALERT_STEPS = 1e-3, 8  # past this reflectivity, a long step is judged after so many
-BURSTING, BURST_STEPS = 0.25, 2  # likewise: a burst goes from here to 1 in about ten long steps
+# Past each of these reflectivities, a long step is judged again after so many steps. A burst goes
+# from BURSTING to 1 in about ten long steps.
+RISING, ALERT_STEPS = 1e-3, 8
+BURSTING, BURST_STEPS = 0.25, 2
 TOO_BRIGHT = 0.75  # the long step oscillates above a reflectivity of about 0.85
 LAGGING = 3  # steps' worth of the laser's energy, by which a sound long step may be out
 MEASURED_PLANES = 32
@@ -40,7 +42,7 @@ class Lookout:
     is_alert: bool = False
     is_bursting: bool = False
     changed: int = 0  # the step of the last set or edit
-    is_owed: bool = False  # a look, before the next step: the last one failed, or a change needs it
+    is_owed: bool = False  # whether to look before the next step, after a refusal or a change
 
     def pace(self, plan: Plan) -> int:
         """It must be asked after each step whose number is a multiple of this."""
@@ -68,9 +70,8 @@ class Lookout:
             largest = np.zeros(optics.grid.zones[2])
             largest[medium.box.slices[0]] = ripples
             medium.world.comm.Allreduce(MPI.IN_PLACE, largest, MPI.MAX)
-            rates = (
-                optics.wavenumber / 4 / np.sqrt(optics.index(beat.upper) * optics.index(beat.lower))
-            )
+            mean_index = np.sqrt(optics.index(beat.upper) * optics.index(beat.lower))
+            rates = optics.wavenumber / 4 / mean_index
             reflected = math.tanh(largest @ rates * optics.grid.spacing[2]) ** 2
             self.brightest = max(self.brightest, reflected)
         self.is_owed |= self.brightest > TOO_BRIGHT

@@ -59,7 +59,7 @@ def summary(layer: Layer, history: "xr.Dataset") -> list[str]:
 
 def _draw_history(axes: Any, history: "xr.Dataset", names: tuple[str, ...], label: str) -> None:
     for name in names:
-        title = name.split("_e")[0].replace("_", " ")
+        title = name.removesuffix("_energy").replace("_", " ")
         axes.plot(history["time"].values, history[name].values, label=title)
     axes.set(xlabel="time", ylabel=label, xlim=(0, None))
     axes.grid(alpha=0.3)

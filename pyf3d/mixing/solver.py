@@ -161,7 +161,8 @@ class MixingSolver(Solver):
                 h = self.dt
                 new = self._measure(self.fluid.step(h, old.high / old.low))
                 self.budget.add_step(old, new, h, self.fluid.settings.gravity)
-                self.step, self.time = self.step + 1, self.time + h
+                self.step += 1
+                self.time += h
                 if symptom := report.instability(self.fluid, old, new, self.energy_error(new)):
                     settings = self.fluid.settings
                     longest = self.longest_step(settings)

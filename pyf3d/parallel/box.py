@@ -1,6 +1,9 @@
 """A rectangular part of a global index space."""
 
+import itertools
 import math
+import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 
@@ -40,6 +43,20 @@ class Box:
 
     def overlap(self, other: "Box") -> "Box":
         return Box(tuple(map(max, self.start, other.start)), tuple(map(min, self.stop, other.stop)))
+
+    def pieces(self, room: int, meeting: "Box | None" = None) -> Iterator["Box"]:
+        """Cut it into boxes of at most `room` values. Yield all, or those `meeting` a part."""
+        part = meeting or self
+        if not part.size:
+            return
+        lengths: list[int] = []
+        for count in reversed(self.shape):
+            lengths.insert(0, min(count, room))
+            room //= lengths[0]
+        spans = zip(self.start, part.start, part.stop, lengths, strict=True)
+        firsts = [range(a - (a - origin) % n, b, n) for origin, a, b, n in spans]
+        for start in itertools.product(*firsts):
+            yield Box(start, tuple(map(min, map(operator.add, start, lengths), self.stop)))
 
     def within(self, outer: "Box") -> tuple[slice, ...]:
         """Selects this box from an array that holds `outer`."""

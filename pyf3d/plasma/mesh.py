@@ -14,7 +14,7 @@ from pyf3d.errors import InputError
 from pyf3d.parallel.box import Box
 from pyf3d.plasma import quantities
 from pyf3d.plasma.frame import Frame
-from pyf3d.plasma.profiles import Points, pieces, shape_of, spread_points
+from pyf3d.plasma.profiles import Points, shape_of, spread_points
 
 LARGEST_WINDOW = 1 << 20  # values of the mesh that a rank holds at once
 SURVEY = (1025, 6, 6)  # zones along (z, y, x) at which coverage is checked beforehand
@@ -116,7 +116,7 @@ def check_label(
     if scale > _SMALL_UNIT:
         lowest = 0.0
     least, most = math.inf, 0.0
-    for piece in pieces(shape, Box.whole(shape), LARGEST_WINDOW):
+    for piece in Box.whole(shape).pieces(LARGEST_WINDOW):
         values = np.asarray(read(piece.slices))
         values = values[np.isfinite(values) & (values > 0)]
         least, most = values.min(initial=least), values.max(initial=most)
@@ -251,10 +251,8 @@ class Meshed:
 
 
 def _pieces_of(window: tuple[slice, ...]) -> Iterator[tuple[slice, ...]]:
-    shape = tuple(part.stop - part.start for part in window)
-    for piece in pieces(shape, Box.whole(shape), LARGEST_WINDOW):
-        parts = zip(piece.slices, window, strict=True)
-        yield tuple(slice(a.start + b.start, a.stop + b.start) for a, b in parts)
+    box = Box(tuple(part.start for part in window), tuple(part.stop for part in window))
+    return (piece.slices for piece in box.pieces(LARGEST_WINDOW))
 
 
 def _shape(brackets: Sequence[Bracket]) -> tuple[int, ...]:

@@ -1,7 +1,6 @@
 """Profiles ready to be evaluated: numbers and the deck's functions."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +9,6 @@ from pyf3d import units
 from pyf3d.driver.grid import Grid, centres
 from pyf3d.errors import InputError
 from pyf3d.named_axes import call_on_axes
-from pyf3d.parallel.box import Box
 from pyf3d.plasma.quantities import scale_to_deck
 
 # (x, y, z) in um, with shapes (1, 1, nx), (1, ny, 1) and (nz, 1, 1)
@@ -45,17 +43,6 @@ def spread_points(grid: Grid, most: tuple[int, int, int]) -> Points:
         for n, count in zip(grid.shape, most, strict=True)
     ]
     return zone_points(grid, *indices)
-
-
-def pieces(shape: tuple[int, ...], box: Box, room: int) -> Iterator[Box]:
-    """Those that meet `box`, of the pieces of at most `room` values that `shape` is cut into."""
-    lengths: list[int] = []
-    for count in reversed(shape):
-        lengths.insert(0, min(count, room))
-        room //= lengths[0]
-    firsts = [range(a - a % n, b, n) for a, b, n in zip(box.start, box.stop, lengths, strict=True)]
-    for start in itertools.product(*firsts) if box.size else ():
-        yield Box(start, tuple(map(min, np.add(start, lengths).tolist(), shape)))
 
 
 def shape_of(points: Points) -> tuple[int, ...]:

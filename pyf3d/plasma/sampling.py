@@ -21,7 +21,7 @@ from pyf3d.plasma.description import Plasma, given_profiles
 from pyf3d.plasma.fit import longest_box
 from pyf3d.plasma.from_file.description import FromFile
 from pyf3d.plasma.mesh import Meshed, Rotated
-from pyf3d.plasma.profiles import Function, Profile, Uniform, pieces, place, zone_points
+from pyf3d.plasma.profiles import Function, Profile, Uniform, place, zone_points
 from pyf3d.plasma.quantities import FLOW, check_values
 from pyf3d.plasma.snapshot_record import describe_placement
 
@@ -200,7 +200,7 @@ def _sample(
         # Reaching to the next rank's first zone leaves no node between two ranks unseen.
         ends = zip(box.start, np.minimum(box.stop, np.subtract(grid.shape, 1)), strict=True)
         profile.check_between(zone_points(grid, *ends))
-    for piece in pieces(shape, own, PIECE):
+    for piece in Box.whole(shape).pieces(PIECE, meeting=own):
         part = piece.overlap(own)
         # A function's last bit may depend on the length of its arrays; interpolation's does not.
         evaluated = piece if isinstance(profile, Function) else part

@@ -115,6 +115,6 @@ def test_io_tune_prints_its_table_and_leaves_only_a_profile(tmp_path):
 def test_io_tune_writes_over_no_file_of_the_users(tmp_path):
     (tmp_path / "tuned.toml").write_text("writers = 1")
     result = run_command([BIN / "pyf3d", "io-tune", "."], tmp_path)
-    assert result.returncode != 0 and "did not write it" in result.stderr
+    assert result.returncode != 0 and "not an earlier profile" in result.stderr
     assert os.listdir(tmp_path) == ["tuned.toml"]
     assert (tmp_path / "tuned.toml").read_text() == "writers = 1"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pyf3d.errors import InputError, suggestion
 from pyf3d.io import durable
+from pyf3d.own_files import check_own
 from pyf3d.parallel.job import session
 
 _USUAL = ("kernels", "steps", "vectors", "scaling")
@@ -59,16 +60,9 @@ def _check_output(path: Path) -> None:
         if not path.parent.is_dir():
             raise InputError(f"{path.parent} is not a directory. Make it first, or name another.")
         tempfile.TemporaryFile(dir=path.parent).close()
-        if path.exists():
-            with open(path, "rb") as file:
-                if b'"format": "pyf3d-bench"' in file.read(64):
-                    return
-        for file_name in (path, path.with_suffix(".png")):
-            if file_name.exists():
-                raise InputError(
-                    f"{file_name} exists, and is not part of an earlier benchmark's results. Move "
-                    "it, or give another --output."
-                )
+    check_own(path, "benchmark", lambda text: b'"format": "pyf3d-bench"' in text[:64])
+    has_results = path.exists() and path.stat().st_size > 0
+    check_own(path.with_suffix(".png"), "benchmark's plot", lambda _: has_results)
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -88,8 +88,7 @@ def _range(values: Any, digits: int = 3) -> str:
 
 
 def _problem(survey: "Survey", until: float | None) -> Iterator[tuple[str, str]]:
-    from pyf3d.lpi.diagnostics.report import pulses
-    from pyf3d.plasma.from_file.account import account_lines
+    from pyf3d.lpi.diagnostics.report import input_files, pulses
 
     axis = survey.axis
     grid = axis.problem.grid
@@ -103,9 +102,7 @@ def _problem(survey: "Survey", until: float | None) -> Iterator[tuple[str, str]]
     for note in survey.plan.entrance.notes:
         yield "note", note
     pulse_files = survey.plan.entrance.pulse_files
-    for title, account in (("plasma", survey.plan.medium.account), ("pulse", pulse_files.account)):
-        for text in account_lines(account):
-            yield title if text.startswith("from ") else "", text
+    yield from input_files(survey.plan)
     for text in pulses(pulse_files.loaded(axis.problem.beams), until or math.inf):
         yield "pulse", text.removeprefix("pulse").strip()
 
@@ -158,12 +155,8 @@ def _theory(survey: "Survey", estimate: dict[str, Any]) -> Iterator[tuple[str, s
         ]
         shares += [f"{name} {estimate[name]:.3g}" for name in ("transmission", "absorption")]
         yield "steady estimate", ", ".join(shares)
+    titles = {"transmission": "transmission", "sbs_reflectivity": "SBS", "srs_reflectivity": "SRS"}
     for laser in survey.axis.lasers if estimate and survey.crossings else ():
-        titles = {
-            "transmission": "transmission",
-            "sbs_reflectivity": "SBS",
-            "srs_reflectivity": "SRS",
-        }
         own = {title: estimate.get(f"{name}_{laser.name}") for name, title in titles.items()}
         shares = [f"{title} {value:.3g}" for title, value in own.items() if value is not None]
         yield f"  of {laser.name}", ", ".join(shares)

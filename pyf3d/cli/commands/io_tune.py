@@ -21,6 +21,7 @@ from pyf3d.errors import InputError, StorageError
 from pyf3d.io import durable
 from pyf3d.io.filesystem import FORMAT_VERSION, choose_scheme, filesystem_type, site_folders
 from pyf3d.io.strategies.scheme import Scheme
+from pyf3d.own_files import check_own
 from pyf3d.parallel.job import session
 from pyf3d.parallel.job.launch import launch
 
@@ -51,13 +52,8 @@ def _prepare(directory: Path, output: Path, needed: int) -> str:
     for folder in (directory, output.parent):
         if not folder.is_dir():
             raise InputError(f"{folder} is not a directory. Make it first, or name another.")
+    check_own(output, "profile of io-tune's", lambda text: text.startswith(_HEADING.encode()))
     with durable.storage_errors("write", output):
-        if output.exists():
-            with open(output, "rb") as file:
-                if file.read(len(_HEADING)) != _HEADING.encode():
-                    raise InputError(
-                        f"{output} exists, and io-tune did not write it. Give another --output."
-                    )
         tempfile.TemporaryFile(dir=output.parent).close()
     with durable.storage_errors("write in", directory):
         if (free := shutil.disk_usage(directory).free) < needed:

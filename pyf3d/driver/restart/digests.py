@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from pyf3d.driver.randomness import mixed
+
 Digest = list[list[float]] | str  # [value, tolerance] pairs; or text, which must match exactly
 
 SLACK = 8192  # of a sum: a thousand values may differ in their last place
@@ -27,16 +29,6 @@ def near(value: float, scale: float) -> list[float]:
     """Return a digest's entry for a number that was computed in double precision from numbers of
     size `scale`. It is rounded, so it is usually identical for any layout."""
     return [float(f"{value:.8g}"), float(f"{RELATIVE * abs(scale):.2g}")]
-
-
-def _mix(word: np.ndarray) -> np.ndarray:
-    """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014), in place."""
-    word ^= word >> 30
-    word *= 0xBF58476D1CE4E5B9
-    word ^= word >> 27
-    word *= 0x94D049BB133111EB
-    word ^= word >> 31
-    return word
 
 
 def _counts(values: np.ndarray) -> np.ndarray:
@@ -58,8 +50,8 @@ def part_sums(values: np.ndarray, start: tuple[int, ...]) -> list[int]:
     sums, rows = [0, 0, 0], max(1, _AT_ONCE // max(nx, 1))
     for first in range(0, nz * ny, rows):
         z, y = np.divmod(np.arange(first, min(first + rows, nz * ny)), ny)
-        key = _mix((z + start[0] + 1).astype(np.uint64)) + (y + start[1] + 1).astype(np.uint64)
-        key = _mix(_mix(key)[:, None] + x).view(np.int64).ravel()
+        key = mixed((z + start[0] + 1).astype(np.uint64)) + (y + start[1] + 1).astype(np.uint64)
+        key = mixed(mixed(key)[:, None] + x).view(np.int64).ravel()
         counts = _counts(values[z, y]).ravel()
         parts = counts.sum(), counts @ (key >> 56), counts @ (key << 8 >> 56)
         sums = [total + int(part) for total, part in zip(sums, parts, strict=True)]

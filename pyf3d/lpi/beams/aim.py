@@ -15,7 +15,7 @@ from pyf3d.lpi.optics import Optics, index
 
 
 def profile_of(beam: Beam) -> BeamProfile:
-    """A function has the base's answers: no aperture, focus or edge."""
+    """A deck's own function counts as a profile with no aperture, focus or edge."""
     return beam.profile if isinstance(beam.profile, BeamProfile) else BeamProfile()
 
 
@@ -23,9 +23,8 @@ def squeeze_of(sines: Sequence[float] | np.ndarray, grid: Grid) -> np.ndarray:
     """The matrix that takes (x, y) on a plane to a place across a ray with these sines. It also
     takes a wavenumber across the ray to (kx, ky). Axes with one zone are left alone."""
     lean = np.array(sines) * (np.array(grid.zones[:2]) > 1)
-    return np.asarray(
-        np.eye(2) - np.outer(lean, lean) / (1 + math.sqrt(max(1 - lean @ lean, 0.01)))
-    )
+    cosine = math.sqrt(max(1 - lean @ lean, 0.01))
+    return np.asarray(np.eye(2) - np.outer(lean, lean) / (1 + cosine))
 
 
 def check_resolved(
@@ -91,10 +90,8 @@ def _check_entry(
                 f"so the rim cuts it. Make the box {math.ceil(2 * (abs(entry) + reach + grid.rim))}"
                 " um wide or more, or change the beam's pointing, angle or focus."
             )
-        edge = (
-            abs(beam.pointing[axis])
-            + (profile._reach(axis, 0, beam.wavelength) or 0) / squeeze[axis, axis]
-        )
+        at_focus = (profile._reach(axis, 0, beam.wavelength) or 0) / squeeze[axis, axis]
+        edge = abs(beam.pointing[axis]) + at_focus
         if beam.pointing[axis] and edge > grid.size[axis] / 2:
             raise InputError(
                 f"The focal spot of {name} crosses the box's edge along {'xy'[axis]}. Make the box "

@@ -143,7 +143,7 @@ class Beam(Description):
 
     def _validate_smoothing(self) -> None:
         name, wedge = "Beam polarisation_smoothing", self.polarisation_smoothing
-        if isinstance(wedge, list | tuple) or getattr(wedge, "shape", None):
+        if units.is_sequence(wedge):
             self.polarisation_smoothing = units.numbers(wedge, "um", name, 2)
         else:
             self.polarisation_smoothing = units.flag(wedge, f"{name}, if not a shift (x, y),")

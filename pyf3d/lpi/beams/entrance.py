@@ -15,7 +15,13 @@ from pyf3d.lpi.beams.from_file.playback import Recording
 from pyf3d.lpi.beams.from_file.pulse_files import PulseFiles
 from pyf3d.lpi.beams.modulation import Modulation, band, smoothing_notes
 from pyf3d.lpi.beams.patch import Patch
-from pyf3d.lpi.beams.pattern import make_pattern, polarisations_of, put_in_quadrature
+from pyf3d.lpi.beams.pattern import (
+    Facts,
+    Pattern,
+    make_pattern,
+    polarisations_of,
+    put_in_quadrature,
+)
 from pyf3d.lpi.beams.polarisation import PARALLEL, Jones, Polarisation, all_parallel, along, jones
 from pyf3d.lpi.beams.profiles import BeamFile
 from pyf3d.lpi.beams.pulse import pulse_share
@@ -68,8 +74,8 @@ class Entrance:
     """Collective. Each rank of the first slab holds its patch of every beam's pattern.
 
     `basis` has the polarisation of each component of the light: the first beam's if all the light
-    is parallel to it and stays so, and otherwise x and y. `coupled` has the lines along which light
-    waves that are coupled go.
+    is parallel to it and stays so, and otherwise x and y. `coupled` has the direction of each light
+    wave that may trade power with another.
 
     `bundles` are the beams of each envelope; by default there is one, along z. `tilts` are the
     (kx, ky) of their carriers, as shares of the laser's wavenumber in vacuum.
@@ -113,9 +119,11 @@ class Entrance:
         self._beams: list[Beam] = []
         self.patterns: list[np.ndarray] = []
         self.recordings: list[Recording | None] = []  # of the beams whose files are played
-        self._facts: list[dict[str, Any]] = []
+        self._facts: list[Facts] = []
         self.retune(beams)
-        self.digests = {f"beams[{i}].profile": each["digest"] for i, each in enumerate(self._facts)}
+        self.digests: dict[str, Digest] = {
+            f"beams[{i}].profile": each.digest for i, each in enumerate(self._facts)
+        }
         for i, beam in enumerate(beams):
             if callable(beam.pulse):
                 self.digests[f"beams[{i}].pulse"] = _pulse_digest(beam)
@@ -125,7 +133,7 @@ class Entrance:
     def _vectors(self, beam: Beam, number: int) -> list[Jones]:
         return polarisations_of(beam, self.files.polarisations(beam), f"beams[{number}]")
 
-    def _pattern(self, beam: Beam, number: int) -> tuple[np.ndarray, dict[str, Any]]:
+    def _pattern(self, beam: Beam, number: int) -> Pattern:
         pulse_share(beam.pulse, 0.0, f"beams[{number}]")
         shares = [[along(own, axis) for own in self._vectors(beam, number)] for axis in self.basis]
         own, patch = self.aims[number], self.patch
@@ -152,25 +160,25 @@ class Entrance:
             )
 
     def retune(self, beams: Sequence[Beam]) -> None:
-        """Collective. Follow changes made by `beam.changed`. If it refuses, nothing has changed."""
+        """Collective. Follow a `sim.set` of the beams. If it refuses, nothing has changed."""
 
-        def light(some: Sequence[Beam]) -> list[Any]:
+        def polarised(some: Sequence[Beam]) -> list[Any]:
             return [(beam.polarisation, beam.polarisation_smoothing) for beam in some]
 
         beams = self.pulse_files.loaded(beams)
         for i, beam in enumerate(beams):
             self._check(beam, i)
         patterns, facts, recordings = self.patterns, self._facts, self.recordings
-        if light(beams) != light(self._beams):
+        if polarised(beams) != polarised(self._beams):
             with self._world.agreeing():  # the slab's ranks raise together, so they may talk
                 made = [self._pattern(beam, i) for i, beam in enumerate(beams) if self._holds]
-            patterns = [pattern for pattern, _ in made]
-            recordings = [known.pop("recording", None) for _, known in made]
+            patterns = [each.field for each in made]
+            recordings = [each.recording for each in made]
             for bundle in self.bundles if made else ():
-                plates = [made[i][0] for i in bundle.beams if made[i][1]["aperture"]["f_number"]]
+                plates = [patterns[i] for i in bundle.beams if made[i].facts.aperture["f_number"]]
                 put_in_quadrature(plates, self.patch)
-            facts = self._world.broadcast([known for _, known in made])
-        self._intensities(beams, facts)
+            facts = list(map(Facts._make, self._world.broadcast([each.facts for each in made])))
+        self._intensities(beams, facts)  # which may refuse them
         self._beams, self.patterns, self._facts = list(beams), patterns, facts
         self.recordings = recordings
         self.offsets = [frequency_offset(beam, self.optics.wavelength) for beam in beams]
@@ -195,13 +203,13 @@ class Entrance:
                 pulse_share(pulse, float(time), f"beams[{i}]")
 
     @staticmethod
-    def _intensities(beams: Sequence[Beam], facts: Sequence[dict[str, Any]]) -> list[float]:
+    def _intensities(beams: Sequence[Beam], facts: Sequence[Facts]) -> list[float]:
         found = []
         for i, (beam, known) in enumerate(zip(beams, facts, strict=True)):
             if beam.power is None:
-                found.append(known["own_intensity"] if beam.intensity is None else beam.intensity)
+                found.append(known.own_intensity if beam.intensity is None else beam.intensity)
             else:
-                found.append(beam.power / known["watts_per_intensity"])
+                found.append(beam.power / known.watts_per_intensity)
             check_intensity(found[-1], beam.wavelength, f"The intensity of beams[{i}]")
         return found
 
@@ -224,17 +232,17 @@ class Entrance:
         for bundle in self.bundles:
             smooth = speckled = 0.0
             for intensity, known in ((intensities[i], self._facts[i]) for i in bundle.beams):
-                if known["aperture"]["f_number"] and self.patch.zones > 1:
-                    speckled += intensity * known["brightness"]
+                if known.aperture["f_number"] and self.patch.zones > 1:
+                    speckled += intensity * known.brightness
                 else:
-                    smooth += (intensity * known["brightness"]) ** 0.5
+                    smooth += (intensity * known.brightness) ** 0.5
             total += (smooth + speckled**0.5) ** 2
         return total
 
     def powers(self, beams: Sequence[Beam]) -> list[float]:
         """Each beam's, in W, at its pulse's peak."""
         pairs = zip(self.intensities(beams), self._facts, strict=True)
-        return [intensity * known["watts_per_intensity"] for intensity, known in pairs]
+        return [intensity * known.watts_per_intensity for intensity, known in pairs]
 
     def power(self, beams: Sequence[Beam]) -> float:
         return sum(self.powers(beams))
@@ -257,7 +265,7 @@ class Entrance:
     def apertures(self) -> list[dict[str, Any]]:
         """Each beam's "centre" (kx, ky) and "half_width" in rad/um, "shape", "f_number", and the
         "squeeze" of its aim."""
-        return [dict(known["aperture"]) for known in self._facts]
+        return [dict(known.aperture) for known in self._facts]
 
     def lenses(self) -> list[dict[str, Any]]:
         """The apertures, each with its beam's "wavelength" in um."""
@@ -267,9 +275,8 @@ class Entrance:
     def direction(self, number: int) -> np.ndarray:
         """(kx, ky) of the middle of a beam's light, in rad/um."""
         own = self.aims[number]
-        return np.array(
-            self._facts[number]["aperture"].get("centre", own.carrier + own.tilt + own.lens)
-        )
+        aimed = own.carrier + own.tilt + own.lens
+        return np.array(self._facts[number].aperture.get("centre", aimed))
 
     def axis_of(self, number: int) -> np.ndarray:
         """x and y of a beam's axis in each plane, in um, through the planes' mean densities."""

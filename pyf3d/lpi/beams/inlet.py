@@ -2,14 +2,14 @@
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyf3d.lpi.backends.device import Array, Device
 from pyf3d.lpi.beams.entrance import Entrance
-from pyf3d.lpi.beams.from_file.playback import NEAREST, Player
+from pyf3d.lpi.beams.from_file.playback import NEAREST, Recording, polynomial_weights, weights_at
 from pyf3d.lpi.beams.modulation import Modulation
 from pyf3d.lpi.beams.patch import Patch
 from pyf3d.native import core
@@ -17,7 +17,7 @@ from pyf3d.plasma import planes
 
 # Light with SSD is a polynomial through its six nearest frames, which are this many radians of its
 # highest frequency apart. The error at that frequency is 0.005 * 0.4^6 = 2e-5 of the amplitude.
-FRAMES, FRAME_PHASE = 6, 0.4
+FRAMES, FRAME_PHASE = NEAREST, 0.4
 
 
 def as_rows(pattern: np.ndarray, part: planes.Part) -> np.ndarray:
@@ -64,41 +64,78 @@ class _Dispersed(NamedTuple):
     modulation: Modulation
 
 
+class _Played(NamedTuple):
+    recording: Recording
+    amplitude: float
+    modulation: Modulation
+
+
 class _Film:
-    """The beams with SSD that share a pulse shape. A frame takes a transform, and lasts many steps.
+    """Light that is a polynomial through its nearest frames. Those are at fixed times and in fixed
+    slots, so the light depends on nothing but the time."""
 
-    Frames are at fixed times and in fixed slots, so the light depends on nothing but the time.
-    """
-
-    def __init__(self, beams: list[_Dispersed], slots: Array, patch: Patch, device: Device) -> None:
-        self._beams, self._slots, self._patch, self._device = beams, slots, patch, device
-        self._interval = FRAME_PHASE / max(beam.modulation.band for beam in beams)
+    def __init__(self, slots: Array, patch: Patch, device: Device) -> None:
+        self._slots, self._patch, self._device = slots, patch, device
         self._held: list[int | None] = [None] * FRAMES
 
-    def _frame(self, time: float) -> np.ndarray:
+    def _frame(self, number: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def _weights(self, time: float) -> Mapping[int, complex]:
+        raise NotImplementedError
+
+    def factors(self, time: float) -> list[complex]:
+        """Collective in the slab. Brings the slots up to this time, and weighs them."""
+        factors = [0j] * FRAMES
+        for number, weight in self._weights(time).items():
+            slot = number % FRAMES
+            if self._held[slot] != number:
+                rows = as_rows(self._frame(number), self._patch.box)
+                self._slots[slot] = self._device.upload(rows)
+                self._held[slot] = number
+            factors[slot] = weight
+        return factors
+
+
+class _DispersedFilm(_Film):
+    """The beams with SSD that share a pulse. A frame takes a transform, and lasts many steps."""
+
+    def __init__(self, beams: list[_Dispersed], slots: Array, patch: Patch, device: Device) -> None:
+        super().__init__(slots, patch, device)
+        self._beams = beams
+        self._interval = FRAME_PHASE / max(beam.modulation.band for beam in beams)
+
+    def _frame(self, number: int) -> np.ndarray:
+        time = number * self._interval
         total = np.zeros_like(self._beams[0].modes)
         for modes, (kx, ky), modulation in self._beams:
             along_x = modulation.dispersion(0, kx, time) * modulation.carrier(time)
             term = modes * along_x.astype(np.complex64)
             term *= modulation.dispersion(1, ky, time).astype(np.complex64)
             total += term
-        return as_rows(self._patch.fft.inverse(total), self._patch.box)
+        return self._patch.fft.inverse(total)
 
-    def factors(self, time: float) -> list[complex]:
-        """Collective in the slab. Brings the frames up to this time, and weighs them."""
+    def _weights(self, time: float) -> Mapping[int, complex]:
         place = time / self._interval
         first = math.floor(place) - FRAMES // 2 + 1
-        frames = range(first, first + FRAMES)
         height = self._beams[0].modulation.height(time)
-        weights = [0j] * FRAMES
-        for frame in frames:
-            slot = frame % FRAMES
-            if self._held[slot] != frame:
-                self._slots[slot] = self._device.upload(self._frame(frame * self._interval))
-                self._held[slot] = frame
-            others = ((place - other) / (frame - other) for other in frames if other != frame)
-            weights[slot] = height * math.prod(others)
-        return weights
+        weights = polynomial_weights(place, range(first, first + FRAMES))
+        return {number: height * weight for number, weight in weights.items()}
+
+
+class _PlayedFilm(_Film):
+    """A beam whose file is played."""
+
+    def __init__(self, beam: _Played, slots: Array, patch: Patch, device: Device) -> None:
+        super().__init__(slots, patch, device)
+        (self._moments, self._timing), self._amplitude, self._modulation = beam
+
+    def _frame(self, number: int) -> np.ndarray:
+        return np.asarray(self._moments[number % self._timing.moments])
+
+    def _weights(self, time: float) -> Mapping[int, complex]:
+        whole = self._amplitude * self._modulation.height(time) * self._modulation.carrier(time)
+        return {number: whole * weight for number, weight in weights_at(self._timing, time).items()}
 
 
 class LaserInlet:
@@ -115,9 +152,9 @@ class LaserInlet:
     def set_amplitudes(self, amplitudes: Sequence[float]) -> None:
         """|b| where a pattern is 1, for each beam at its pulse's peak."""
         self._amplitudes = list(amplitudes)
-        self._followed: object = None
+        self._followed: object = None  # the entrance's modulations that the terms were made for
 
-    def _follow(self) -> None:
+    def _make_terms(self) -> None:
         entrance, patch, device = self._entrance, self._entrance.patch, self._device
         self._followed = entrance.modulations
         steady, varying, played = [], [], []
@@ -126,7 +163,7 @@ class LaserInlet:
             modulation, aim = entrance.modulations[number], entrance.aims[number]
             scaled = entrance.patterns[number] * np.float32(self._amplitudes[number])
             if recording := entrance.recordings[number]:
-                played.append((recording, self._amplitudes[number], modulation))
+                played.append(_Played(recording, self._amplitudes[number], modulation))
             elif modulation.steady or not self._amplitudes[number]:
                 steady.append(scaled)
             elif modulation.dispersed:
@@ -140,23 +177,19 @@ class LaserInlet:
         self._ones = [1.0] if steady else []
         self._varying = [modulation for _, modulation in varying]
         fixed = ([np.sum(steady, axis=0)] if steady else []) + [each for each, _ in varying]
-        filmed = len(fixed) + FRAMES * len(by_pulse)
-        shape = (filmed + NEAREST * len(played), 2 * entrance.polarisations)
-        self._terms = device.zeros((*shape, planes.pitch(patch.box)))
+        count = len(fixed) + FRAMES * (len(by_pulse) + len(played))
+        self._terms = device.zeros((count, 2 * entrance.polarisations, planes.pitch(patch.box)))
         for term, pattern in enumerate(fixed):
             self._terms[term] = device.upload(as_rows(pattern, patch.box))
-        self._films: list[_Film | Player] = [
-            _Film(beams, self._terms[len(fixed) + FRAMES * i :][:FRAMES], patch, device)
-            for i, beams in enumerate(by_pulse.values())
+        slots = (self._terms[first : first + FRAMES] for first in range(len(fixed), count, FRAMES))
+        self._films: list[_Film] = [
+            *(_DispersedFilm(beams, next(slots), patch, device) for beams in by_pulse.values()),
+            *(_PlayedFilm(each, next(slots), patch, device) for each in played),
         ]
-        for i, beam_played in enumerate(played):
-            slots = self._terms[filmed + NEAREST * i :][:NEAREST]
-            player = Player(*beam_played, slots, lambda p: device.upload(as_rows(p, patch.box)))
-            self._films.append(player)
 
     def fill(self, plane: Array, time: float) -> None:
         if self._followed is not self._entrance.modulations:
-            self._follow()
+            self._make_terms()
         if not (self._varying or self._films):
             plane[...] = self._terms
             return

@@ -9,6 +9,7 @@ from pyf3d.driver.grid import Grid
 from pyf3d.parallel.box import Box
 from pyf3d.parallel.decomposition import Decomposition
 from pyf3d.parallel.plane_fft import PlaneFFT
+from pyf3d.plasma import planes
 
 
 def mapped(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -16,6 +17,11 @@ def mapped(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray
     if not matrix[0, 1]:
         return matrix[0, 0] * x, matrix[1, 1] * y
     return matrix[0, 0] * x + matrix[0, 1] * y, matrix[1, 0] * x + matrix[1, 1] * y
+
+
+def wrapped(offsets: np.ndarray, period: float) -> np.ndarray:
+    """Moved by whole periods, to within half of one from 0."""
+    return (offsets + period / 2) % period - period / 2
 
 
 class Patch:
@@ -32,6 +38,10 @@ class Patch:
         self.ky, self.kx = self.fft.wavenumbers(grid.shape, *grid.spacing[:2])
         self.columns = range(grid.zones[0])[self.fft.modes.slices[1]]
         self.zones = grid.zones[0] * grid.zones[1]
+
+    def field(self, plane: np.ndarray) -> np.ndarray:
+        """A ring's plane as complex (component, y, x)."""
+        return planes.joined(plane.reshape(-1, 2, plane.shape[-1]), self.box)
 
     def plane_wave(self, tilt: Sequence[float]) -> np.ndarray:
         """Of unit amplitude, at (kx, ky) in rad/um."""
@@ -51,9 +61,7 @@ class Patch:
     ) -> tuple[np.ndarray, np.ndarray]:
         """x and y across a ray through this place; in a periodic box, through its nearest image."""
         x, y = (
-            (own - centre + size / 2) % size - size / 2
-            if centre and not self.grid.rim
-            else own - centre
+            wrapped(own - centre, size) if centre and not self.grid.rim else own - centre
             for own, centre, size in zip((self.x, self.y), place, self.grid.size, strict=False)
         )
         return mapped(squeeze, x, y)
@@ -66,9 +74,5 @@ class Patch:
 
     def wavenumbers_from(self, centre: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
         """kx and ky from this centre. A mode at the grid's edge counts as the nearer alias."""
-        periods = (2 * math.pi / spacing for spacing in self.grid.spacing)
-        kx, ky = (
-            (k - middle + period / 2) % period - period / 2
-            for k, middle, period in zip((self.kx, self.ky), centre, periods, strict=False)
-        )
-        return kx, ky
+        along_x, along_y = (2 * math.pi / spacing for spacing in self.grid.spacing[:2])
+        return wrapped(self.kx - centre[0], along_x), wrapped(self.ky - centre[1], along_y)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyf3d import units
-from pyf3d.driver.restart.digests import Digest, near
+from pyf3d.driver.restart.digests import near
 from pyf3d.errors import Error, InputError
 from pyf3d.lpi.beams.aim import Aim, profile_of, wavenumber_to_focus
 from pyf3d.lpi.beams.description import Beam
+from pyf3d.lpi.beams.from_file.playback import Recording
 from pyf3d.lpi.beams.patch import Patch
 from pyf3d.lpi.beams.polarisation import Jones, Polarisation, jones, orthogonal
 from pyf3d.lpi.beams.profiles import Gaussian, PhasePlate, PlaneWave
@@ -21,6 +22,22 @@ from pyf3d.named_axes import call_on_axes
 from pyf3d.plasma.fourier.lines import propagator
 
 SLIGHT_OVERLAP = 0.01  # of two patterns: the phase of a smaller one would depend on rounding
+
+
+class Facts(NamedTuple):
+    """What every rank knows of a beam's pattern."""
+
+    watts_per_intensity: float
+    own_intensity: float  # in W/cm^2, if its file gives one
+    brightness: float  # at which most of the power travels, over the beam's intensity
+    digest: list[list[float]]
+    aperture: dict[str, Any]  # as `Entrance.apertures` gives it
+
+
+class Pattern(NamedTuple):
+    field: np.ndarray  # this rank's patch, as (component, y, x)
+    facts: Facts
+    recording: Recording | None = None  # of a file that is played
 
 
 def _relative(amplitude: Any, name: str) -> Any:
@@ -88,18 +105,16 @@ def _at_focus(
     elif isinstance(profile, PlaneWave):
         fields = [np.ones(patch.shape, complex)]
     else:
+        x, y = patch.around(beam.pointing, aim.squeeze)
         with patch.slab.agreeing():
-            fields = [
-                _from_function(profile, patch, *patch.around(beam.pointing, aim.squeeze), name)
-            ]
+            fields = [_from_function(profile, patch, x, y, name)]
     if beam.polarisation_smoothing is False:
         return fields, own
     if beam.polarisation_smoothing is True:
         other = speckle(profile, beam.wavelength, patch, beam.pointing, aim, [*seed, 2])
     else:
-        other = patch.shifted(
-            fields[0], tuple(np.linalg.solve(aim.squeeze, beam.polarisation_smoothing))
-        )
+        shift = np.linalg.solve(aim.squeeze, beam.polarisation_smoothing)
+        other = patch.shifted(fields[0], tuple(shift))
     return [fields[0] / math.sqrt(2), other / math.sqrt(2)], own
 
 
@@ -128,7 +143,9 @@ def _aperture(beam: Beam, pattern: np.ndarray, patch: Patch, aim: Aim) -> dict[s
     }
 
 
-def _digest(pattern: np.ndarray, brightness: np.ndarray, patch: Patch, own: float) -> Digest:
+def _digest(
+    pattern: np.ndarray, brightness: np.ndarray, patch: Patch, own: float
+) -> list[list[float]]:
     j, i = np.ogrid[patch.box.slices[1:]]
     probe = ((i + 1) ** 2 * 7919 + (j + 2) ** 2 * 104729 + i * j * 1299709) % 10007 / 10007
     weighted = sum((number + 1) * part for number, part in enumerate(pattern)) * probe
@@ -167,8 +184,8 @@ def make_pattern(
     patch: Patch,
     seed: int,
     stored: tuple[np.ndarray, float] | None = None,
-) -> tuple[np.ndarray, dict[str, Any]]:
-    """Collective in the slab. The field at z = 0 as (component, y, x), and plain facts about it.
+) -> Pattern:
+    """Collective in the slab. The field at z = 0.
 
     `shares` has, for each component, how much of each of the beam's polarisations lies along it.
     `stored` is a moment of its file: amplitudes as (array, y, x), and their intensity or 0.
@@ -193,12 +210,12 @@ def make_pattern(
     total, squares = patch.sums(brightness, brightness**2).tolist()
     if not total:
         raise InputError(f"The profile of {name} is zero everywhere on the entrance plane.")
-    facts = {
-        "watts_per_intensity": total * optics.watts / INTENSITY_SCALE,
-        "own_intensity": own,
+    facts = Facts(
+        watts_per_intensity=total * optics.watts / INTENSITY_SCALE,
+        own_intensity=own,
         # A Gaussian beam may be brighter at a focus inside the box.
-        "brightness": 1.0 if isinstance(beam.profile, Gaussian) else squares / total,
-        "digest": _digest(pattern, brightness, patch, own),
-        "aperture": _aperture(beam, pattern, patch, aim),
-    }
-    return pattern.astype(np.complex64), facts
+        brightness=1.0 if isinstance(beam.profile, Gaussian) else squares / total,
+        digest=_digest(pattern, brightness, patch, own),
+        aperture=_aperture(beam, pattern, patch, aim),
+    )
+    return Pattern(pattern.astype(np.complex64), facts)

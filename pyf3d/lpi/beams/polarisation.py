@@ -35,7 +35,7 @@ def parse_polarisation(value: Any, name: str) -> Polarisation:
                 f"as (1, 1j), or a name. {suggestion(word, NAMED)}"
             )
         return word
-    if not (isinstance(value, list | tuple) or getattr(value, "shape", None)):
+    if not units.is_sequence(value):
         return units.number(value, "degree", name)
     pair = tuple(
         _component(each, f"{name}[{i}]") for i, each in enumerate(units.items(value, name, 2))

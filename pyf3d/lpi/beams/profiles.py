@@ -188,6 +188,11 @@ class PhasePlate(BeamProfile):
         return max(1.0, modes * math.pi / 4) if self.aperture == "round" else modes
 
 
+def has_formula(profile: Any) -> bool:
+    """Whether its spot is known without making its pattern, as a file's or a function's is not."""
+    return isinstance(profile, Gaussian | PhasePlate | PlaneWave)
+
+
 class BeamFile(BeamProfile):
     """A field from a file: an openPMD laser envelope, as lasy and `sim.save_beam` write, or a
     (y, x) array in HDF5, netCDF, NumPy's or MATLAB's format. A complex array with no unit holds

@@ -46,7 +46,7 @@ def parse_table(rows: Any, unit: str, name: str, column: str) -> Table:
     advice = advice_on_rows(column)
     if isinstance(rows, Iterator):
         rows = list(islice(rows, MOST_ROWS + 1))
-    if not (isinstance(rows, list | tuple) or getattr(rows, "shape", None)):
+    if not units.is_sequence(rows):
         raise InputError(f"{name} cannot be {reprlib.repr(rows)}. {advice}")
     rows = getattr(rows, "values", rows)
     if len(rows) > MOST_ROWS:

@@ -20,7 +20,6 @@ from pyf3d.lpi.beams.from_file.stored import WATTS_PER_FIELD
 from pyf3d.lpi.beams.polarisation import Jones
 from pyf3d.lpi.optics import INTENSITY_SCALE, Optics
 from pyf3d.parallel.world import World
-from pyf3d.plasma import planes
 
 
 def _envelope(file: h5py.File, name: str, vector: Jones, intensity: float, optics: Optics) -> Any:
@@ -90,9 +89,8 @@ def save_entrance(
         )
 
     def tilted(plane: Array, tilt: Sequence[float]) -> np.ndarray:
-        own = planes.joined(device.download(plane).reshape(-1, 2, plane.shape[-1]), patch.box)
         ramp = patch.plane_wave([entrance.optics.wavenumber * each for each in tilt])
-        return own * ramp.astype(np.complex64)
+        return patch.field(device.download(plane)) * ramp.astype(np.complex64)
 
     def collected(own: np.ndarray) -> Iterator[np.ndarray]:
         yield own

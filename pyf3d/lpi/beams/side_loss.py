@@ -11,7 +11,7 @@ import numpy as np
 
 from pyf3d.lpi.beams.description import Beam
 from pyf3d.lpi.beams.entrance import Entrance
-from pyf3d.lpi.beams.profiles import Gaussian, PhasePlate
+from pyf3d.lpi.beams.profiles import Gaussian, PhasePlate, resolved_axes
 from pyf3d.lpi.crossing.bundles import SPREAD
 
 # Half of a Maxwellian has left a slab, or a cylinder, of width L after ln 2 / the rate,
@@ -35,5 +35,5 @@ def openness(entrance: Entrance, beams: Sequence[Beam], numbers: Sequence[int]) 
     apertures = entrance.apertures()
     own = np.mean([_spread(beams[n], apertures[n].get("half_width", 0.0)) ** 2 for n in numbers])
     apart = np.var([entrance.direction(n) for n in numbers], axis=0).max()
-    is_plane = sum(count > 1 for count in entrance.optics.grid.zones[:2]) == 1
+    is_plane = len(resolved_axes(entrance.optics.grid)) == 1
     return (FROM_SLAB if is_plane else FROM_CYLINDER) * math.sqrt(own + apart) / PER_SPREAD

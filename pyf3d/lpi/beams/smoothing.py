@@ -21,7 +21,7 @@ _BARE = 'A bare frequency is in rad/ps; give a unit for others, as in "90 GHz".'
 
 def per_axis(value: Any, unit: str, name: str) -> float | tuple[float, ...]:
     """One number, or a pair for x and y."""
-    if isinstance(value, list | tuple) or getattr(value, "shape", None):
+    if units.is_sequence(value):
         return units.numbers(value, unit, name, 2)
     return units.number(value, unit, name)
 

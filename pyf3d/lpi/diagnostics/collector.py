@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyf3d.driver.grid import Grid
+from pyf3d.driver.randomness import mixed
 from pyf3d.io.run_directory.samples import Samples
 from pyf3d.lpi.backends.device import Array
 from pyf3d.lpi.beams.entrance import Entrance
@@ -27,15 +28,7 @@ HELD_FLOATS = 1 << 17  # of the planes that wait to be transformed together, whi
 def most_bytes_a_step(table: WaveTable, grid: Grid) -> int:
     """On disk, if each backward wave reaches the lenses of one envelope."""
     count = sum(not light.carrier.forward for light in table.lights)
-    return count and 8 + count * (8 + 4 * min(CHANNELS, planes.zone_count(grid)))
-
-
-def _scrambled(numbers: np.ndarray) -> np.ndarray:
-    """SplitMix64's mixing function, which no release of NumPy can alter."""
-    bits = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return bits ^ (bits >> np.uint64(31))
+    return 8 + count * (8 + 4 * min(CHANNELS, planes.zone_count(grid))) if count else 0
 
 
 def _mixing(shares: np.ndarray, own: np.ndarray, polarisations: int) -> tuple[np.ndarray, ...]:
@@ -44,7 +37,7 @@ def _mixing(shares: np.ndarray, own: np.ndarray, polarisations: int) -> tuple[np
     lit = np.flatnonzero(shares)
     count = len(lit) * polarisations
     width = min(count, CHANNELS)
-    bits = _scrambled(np.arange(count))
+    bits = mixed(np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15))
     order = np.argsort(np.argsort(bits, kind="stable"), kind="stable")
     places = np.flatnonzero(shares[own])
     polarisation = np.arange(polarisations)[:, None]

@@ -60,7 +60,8 @@ def with_reduction(columns: Sequence[Column], reduction: str) -> list[Column]:
 
 def _has_column(light: LightWave, counted: Mapping[str, int]) -> bool:
     """An envelope that is added later counts only in its process's column."""
-    return light.number is None or 1 < counted[light.process] >= light.number
+    at_first = counted.get(light.process, 0)
+    return light.number is None or (at_first > 1 and light.number <= at_first)
 
 
 def bouncing_waves(table: WaveTable) -> dict[tuple[str, str], list[PlasmaWave]]:
@@ -87,33 +88,25 @@ def history_columns(
 ) -> list[Column]:
     """For this many beams that are told apart. Only processes that are on keep their labels.
 
-    `counted` has how many envelopes of each process there were when the history was made. One
-    that release 0.1.0 began has no `bounces`, and no columns for the lens.
+    `counted` has how many envelopes each process had when the history began. Without `bounces`, as
+    in a run that release 0.1.0 began, there are no columns for the bounce number or the lens.
     """
     lights = [light for light in table.lights if not counted or _has_column(light, counted)]
     totals = {column.name: column for column in map(process_column, table.lights)}
     columns = {c.name: c if c.name in totals else replace(c, label=None) for c in IN_EVERY_HISTORY}
     for column in (*totals.values(), *map(column_of, lights)):
         columns.setdefault(column.name, column)
+    powers = [INCIDENT, *totals.values(), REFERENCE]
     by_beam = [
         Column(f"{each.name}_{beam}", f"{each.title} of beams[{beam}]", each.unit)
         for beam in range(beams)
-        for each in (INCIDENT, *totals.values(), REFERENCE)
+        for each in powers
     ]
-    return [
-        *columns.values(),
-        *by_beam,
-        *_of_envelopes(table, [INCIDENT, *totals.values(), REFERENCE]),
-        *dict.fromkeys(
-            lens_column(one) for one in table.lights if bounces and not one.carrier.forward
-        ),
-        *(
-            column
-            for process in bouncing_waves(table)
-            if bounces
-            for column in bounce_columns(*process)
-        ),
-    ]
+    found = [*columns.values(), *by_beam, *_of_envelopes(table, powers)]
+    if bounces:
+        found += dict.fromkeys(lens_column(one) for one in table.lights if not one.carrier.forward)
+        found += (each for process in bouncing_waves(table) for each in bounce_columns(*process))
+    return found
 
 
 def transfer_name(giver: LightWave, taker: LightWave) -> str:

@@ -207,10 +207,8 @@ class WaveFields:
 
     def _add_fringes(self, whole: LightWave, polarisations: int) -> None:
         """The laser's intensity with the beats between its envelopes."""
-        names = (
-            [whole.name] if polarisations == 1 else [f"{whole.name}_{letter}" for letter in "xy"]
-        )
-        fields = [self._registry.derived[name] for name in names]
+        suffixes = [""] if polarisations == 1 else ["_x", "_y"]
+        fields = [self._registry.derived[whole.name + suffix] for suffix in suffixes]
 
         def read() -> np.ndarray:
             return np.sum([abs(field.read()) ** 2 for field in fields], axis=0)

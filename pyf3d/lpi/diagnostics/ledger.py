@@ -25,7 +25,8 @@ from pyf3d.native import core
 
 AUDIT_STEPS = 32
 LOSSES = {"absorption": core.ABSORBED, "side_loss": core.SIDEWAYS, "wave_heating": core.TO_WAVES}
-IN_LENS = -1  # the parts of a face are the whole, each set of beams, and what the lenses collect
+# A face's power is kept in parts: the whole first, then each set of beams, then that in the lenses.
+IN_LENS = -1
 DOUBTFUL, UNSTABLE = 0.01, 1.0  # energy errors at which a run warns, and stops
 
 
@@ -72,6 +73,7 @@ class Ledger:
         self._warned = False
 
     def _measure(self, row: int, face: int, wave: int, plane: Array) -> None:
+        """`face` is 0 where the light enters, and 1 where it leaves."""
         self.device.power(plane, self._faces[row, face, wave : wave + 1])
         if self._owners and self._owners[wave] is None and (face or wave < len(self._table.lasers)):
             self._by_set[row, face, wave] = self._meter.measure(plane, self._table.lights[wave])
@@ -187,11 +189,10 @@ class Ledger:
             total = weights.sum(axis=1)
             for beam, weight in zip(beams, weights.T, strict=True):
                 add(f"_{beam}", [place], beams, weight / np.where(total > 0, total, np.inf))
-        for laser, bundle in (
-            zip(lasers, entrance.bundles, strict=True) if self._table.pairs else ()
-        ):
-            places = sorted({1 + self._meter.set_of[number] for number in bundle.beams})
-            add(f"_{laser.name}", places, bundle.beams)
+        if self._table.pairs:
+            for laser, bundle in zip(lasers, entrance.bundles, strict=True):
+                places = sorted({1 + self._meter.set_of[number] for number in bundle.beams})
+                add(f"_{laser.name}", places, bundle.beams)
         values |= self._polarisations(count)
         return np.column_stack([values.get(each.name, 0 * times) for each in self.columns])
 

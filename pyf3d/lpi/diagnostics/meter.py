@@ -22,11 +22,6 @@ from pyf3d.plasma import planes
 EDGE = 0.9  # of the way from the middle of the k-grid or the box to its end
 
 
-def _field(plane: Array, patch: Patch, device: Device) -> np.ndarray:
-    """A ring's plane as complex (component, y, x)."""
-    return planes.joined(device.download(plane).reshape(-1, 2, plane.shape[-1]), patch.box)
-
-
 def _squared(field: np.ndarray) -> np.ndarray:
     return (field.real**2 + field.imag**2).sum(axis=0)
 
@@ -141,7 +136,7 @@ def edge_shares(
     outer tenth of x or y, where a beam that fills the box has 19% of its power.
     """
     patch = Patch(grid, parts)
-    field = _field(plane, patch, device).astype(complex)
+    field = patch.field(device.download(plane)).astype(complex)
     here, modes = _squared(field), _squared(patch.fft.forward(field))
     steep, outer = np.zeros(modes.shape, bool), np.zeros(here.shape, bool)
     for axis in resolved_axes(grid):

@@ -67,29 +67,27 @@ def _draw_history(axes: Any, table: WaveTable, history: "xr.Dataset", time: floa
         shares = np.where(shares > 0, shares, np.nan)
         colour = COLOURS.get(process, OTHER)
         axes.plot(times, shares, color=colour, label=history[column.name].attrs["long_name"])
-        if (inside := history.get(lens_column(lights[0]).name)) is not None and not np.allclose(
-            inside, history[column.name], rtol=0.02, atol=0
-        ):
+        inside = history.get(lens_column(lights[0]).name)
+        if inside is not None and not np.allclose(inside, history[column.name], rtol=0.02, atol=0):
             curve = peaks_kept(history["time"].values, inside.values)
             axes.plot(*curve, color=colour, linestyle=":", label="into the lens")
         if np.isfinite(shares).any():
             faintest = min(faintest, float(np.nanquantile(shares, 0.01)))
     axes.set(xlabel="time (ps)", ylabel="share of the incident power", xlim=(0, time or 1))
-    axes.set_ylim(
-        (max(faintest, 1e-14), 2 * brightest) if table.scattered else (0, 1.05 * brightest)
-    )
     if table.scattered:
-        axes.set_yscale("log")
+        axes.set(ylim=(max(faintest, 1e-14), 2 * brightest), yscale="log")
+    else:
+        axes.set_ylim(0, 1.05 * brightest)
     axes.grid(alpha=0.3)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, frameon=False)
 
 
 def _draw_beams(axes: Any, history: "xr.Dataset", table: WaveTable, count: int) -> None:
     """Each of the laser's envelopes; or each beam, if they share one."""
-    labels = {laser.name: laser.name for laser in table.lasers}
-    for suffix, label in (
-        labels if table.pairs else {str(i): f"beams[{i}]" for i in range(count)}
-    ).items():
+    labels = {str(i): f"beams[{i}]" for i in range(count)}
+    if table.pairs:
+        labels = {laser.name: laser.name for laser in table.lasers}
+    for suffix, label in labels.items():
         curve = peaks_kept(history["time"].values, history[f"transmission_{suffix}"].values)
         axes.plot(*curve, label=label)
     axes.set(xlabel="time (ps)", ylabel="transmission", xlim=(0, float(history["time"][-1])))
@@ -120,7 +118,7 @@ def draw(
         return
     from matplotlib.figure import Figure
 
-    heights = [1.0] * len(slices) + [1.7] + [1.0] * ("transmission_0" in history)
+    heights = [1.0] * len(slices) + ([1.7, 1.0] if "transmission_0" in history else [1.7])
     figure = Figure(figsize=(8.5, 2.0 * sum(heights)), layout="constrained")
     panels = list(figure.subplots(len(heights), height_ratios=heights))
     time = float(history["time"][-1])

@@ -1,7 +1,7 @@
 """The lines that open a laser-plasma run, and those that follow a change of its plan."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from pyf3d.wording import counted
 
 def _envelopes(plan: Plan) -> list[str]:
     """Those of the laser, if it has several, and where they trade power."""
-    table, dz, lines = plan.table, plan.optics.grid.spacing[2], []
-    for laser, bundle in (
-        zip(table.lasers, plan.entrance.bundles, strict=True) if table.pairs else ()
-    ):
+    table = plan.table
+    if not table.pairs:
+        return []
+    dz = plan.optics.grid.spacing[2]
+    lines = []
+    for laser, bundle in zip(table.lasers, plan.entrance.bundles, strict=True):
         x, y = np.degrees(np.arcsin(bundle.sines))
         beams = ", ".join(f"beams[{number}]" for number in bundle.beams)
         lines.append(f"{laser.name:<8} at ({x:.4g}, {y:.4g}) degrees: {beams}")
@@ -25,6 +27,14 @@ def _envelopes(plan: Plan) -> list[str]:
         names = f"{table.lasers[one].name} and {table.lasers[other].name}"
         lines.append(f"CBET     {names}, from z = {first * dz:.4g} to {stop * dz:.4g} um")
     return lines
+
+
+def input_files(plan: Plan) -> Iterator[tuple[str, str]]:
+    """What became of their variables: rows of text, with a title on the first of each file."""
+    accounts = {"plasma": plan.medium.account, "pulse": plan.entrance.pulse_files.account}
+    for title, account in accounts.items():
+        for text in account_lines(account):
+            yield title if text.startswith("from ") else "", text
 
 
 def outline(plan: Plan, beams: Sequence[Beam], device: str, flow_notes: list[str]) -> list[str]:
@@ -61,10 +71,7 @@ def outline(plan: Plan, beams: Sequence[Beam], device: str, flow_notes: list[str
         lines.append(f"{light.title:<8} {light.carrier.wavelength * 1e3:.7g} nm; {about}")
     if plan.slow_steps:
         lines.append(f"plasma   follows the light every {plan.slow_steps * plan.dt:.3g} ps")
-    inputs = {"plasma": plan.medium.account, "pulse": entrance.pulse_files.account}
-    for title, account in inputs.items():
-        for line in account_lines(account):
-            lines.append(f"{title if line.startswith('from ') else '':<8} {line}")
+    lines += [f"{title:<8} {text}" for title, text in input_files(plan)]
     return lines + flow_notes + entrance.notes
 
 

@@ -27,9 +27,9 @@ _LOSSES = {
 }
 
 
-def _with_error(mean: Average) -> str:
-    error = f" +/- {100 * mean.error:.2g}" if math.isfinite(mean.error) else ""
-    return f"{100 * mean.value:8.3g}{error} %"
+def _percent(share: float, error: float = math.nan) -> str:
+    bar = f" +/- {100 * error:.2g}" if math.isfinite(error) else ""
+    return f"{100 * share:8.3g}{bar} %"
 
 
 def _unsettled(history: "xr.Dataset", column: str, title: str, window: Window) -> str:
@@ -52,31 +52,29 @@ def _balance(table: WaveTable, history: "xr.Dataset", window: Window, reduction:
         return mean_share(history, watts(history, column), window)
 
     shares = {"transmission": mean("transmission").value}
-    rows = {"transmitted": f"{100 * shares['transmission']:8.3g} %"}
+    rows = {"transmitted": _percent(shares["transmission"])}
     doubts = []
     for light, *_ in list(table.by_process().values())[1:]:
         total = process_column(light)
-        shares[total.name] = mean(total.name).value
+        share = shares[total.name] = mean(total.name).value
         if light.carrier.forward:
-            rows |= (
-                {total.title: f"{100 * shares[total.name]:8.3g} %"} if shares[total.name] else {}
-            )
+            if share:
+                rows[total.title] = _percent(share)
             continue
         quoted = lens_column(light) if lens_column(light).name in history else total
-        rows[labelled(quoted.title, reduction)] = _with_error(found := mean(quoted.name))
+        found = mean(quoted.name)
+        rows[labelled(quoted.title, reduction)] = _percent(found.value, found.error)
         if quoted is not total:
-            rows[labelled(f"{total.title} at all angles", reduction)] = (
-                f"{100 * shares[total.name]:8.3g} %"
-            )
+            rows[labelled(f"{total.title} at all angles", reduction)] = _percent(share)
         if found._is_doubtful:
-            doubts.append(
-                _unsettled(history, quoted.name, labelled(total.title, reduction), window)
-            )
+            title = labelled(total.title, reduction)
+            doubts.append(_unsettled(history, quoted.name, title, window))
     for column, title in _LOSSES.items():
         shares[column] = mean(column).value
-        rows |= {title: f"{100 * shares[column]:8.3g} %"} if shares[column] else {}
+        if shares[column]:
+            rows[title] = _percent(shares[column])
     if abs(rest := 1 - sum(shares.values())) >= 1e-3:
-        rows["change of the light in the box, less seeds"] = f"{100 * rest:8.3g} %"
+        rows["change of the light in the box, less seeds"] = _percent(rest)
     if rest > FILLING and not any(each.startswith("Not settled") for each in doubts):
         doubts.append("Not settled: the light in the box is still growing. Run for longer.")
     width = max(map(len, rows))

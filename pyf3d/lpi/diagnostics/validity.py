@@ -19,7 +19,7 @@ CHECK_STEPS = 256
 LARGE_WAVE = 0.3  # |dn/n|
 AT_THE_EDGE = 0.02  # of a wave's power, beyond what the laser entered with
 BRIGHT = 0.01  # of the laser's power: fainter scattered light is noise, which fills every mode
-PLANES_AT_ONCE = 1 << 18  # zones
+ZONES_AT_ONCE = 1 << 18
 
 
 def is_due(step: int) -> bool:
@@ -37,9 +37,9 @@ def _largest_wave(amplitude: Array, parts: Decomposition) -> tuple[float, list[i
     box = parts.box
     found = [(0.0, [0, 0, 0])]
     may_be_large = max(float(amplitude.max()), -float(amplitude.min())) * 2**0.5 >= LARGE_WAVE
-    step = max(1, PLANES_AT_ONCE // planes.zone_count(box))
-    for start in range(0, box.shape[0] if may_be_large else 0, step):
-        re, im = planes.unpadded(amplitude[start : start + step], box).swapaxes(0, 1)
+    batch = max(1, ZONES_AT_ONCE // planes.zone_count(box))
+    for start in range(0, box.shape[0] if may_be_large else 0, batch):
+        re, im = planes.unpadded(amplitude[start : start + batch], box).swapaxes(0, 1)
         squares = re * re + im * im
         zone = np.unravel_index(int(squares.argmax()), squares.shape)
         z, y, x = np.add(zone, box.start).tolist()
@@ -123,11 +123,9 @@ class Validity:
             return False
         if ring.has_exit:
             ring.device.power(ring.leaving, power)
-        watts = ring.parts.world.maximum(ring.parts.plane_sums(ring.device.download(power))[0])
-        return (
-            watts * ring.frequency * self._waves.optics.watts
-            >= BRIGHT * last_row["reference_power"]
-        )
+        total = ring.parts.world.maximum(ring.parts.plane_sums(ring.device.download(power))[0])
+        watts = total * ring.frequency * self._waves.optics.watts
+        return watts >= BRIGHT * last_row["reference_power"]
 
     def _check_edges(self, last_row: Mapping[str, float]) -> None:
         grid = self._grid

@@ -71,7 +71,7 @@ def _thermal(
 
 
 def _backscatter(table: WaveTable) -> list[Coupling]:
-    """What the estimate has: the first coupling of each envelope to each backward light wave."""
+    """The couplings that the estimate takes: the first of each envelope to each backward light."""
     first: dict[tuple[str, str], Coupling] = {}
     for each in table.couplings:
         if each.pump in table.lasers and not each.forward:
@@ -94,11 +94,13 @@ def _direction(axis: LineProblem, light: LightWave) -> tuple[int, Tilt | None]:
 
 
 def _band(axis: LineProblem, transfer: Transfer, couplings: list[Coupling]) -> Band:
-    light, kind, laser = couplings[0].daughter, couplings[0].wave.kind, axis.problem.wavelength
+    light, kind = couplings[0].daughter, couplings[0].wave.kind
+    laser = axis.problem.wavelength
     lens, tilt = _direction(axis, light)
     local = LensGain(axis, transfer, kind, BACKWARD, lens, tilt)
     continuum, gain = local.sampled(axis.intensity, SAMPLES)
-    left, widths = local.pump_left(), np.zeros(len(continuum))
+    left = local.pump_left()
+    widths = np.zeros(len(continuum))
     widths[1:] += np.diff(continuum) / 2
     widths[:-1] += np.diff(continuum) / 2
     peak = continuum[(gain @ left).argmax()] if continuum.size else USUAL_LIGHT[kind][1]
@@ -116,7 +118,8 @@ def _band(axis: LineProblem, transfer: Transfer, couplings: list[Coupling]) -> B
     if lines.size:
         gain = np.concatenate([gain, local.stretches(lines)])
         source = np.pad(source, ((0, len(lines)), (0, 0)))
-    frequencies, gain = np.append(continuum, lines), gain * axis.intensity
+    frequencies = np.append(continuum, lines)
+    gain = gain * axis.intensity
     seeds = np.append(np.zeros(len(continuum)), [axis.seeds[each.name] for each in seeded])
     depth = local.depths(frequencies)
     alpha = local.alphas(frequencies)
@@ -207,7 +210,7 @@ def backscatter_bands(axis: LineProblem) -> tuple[Transfer, list[Band]]:
         raise InputError("The beams have no power, so there is no reflectivity to estimate.")
     directions: dict[tuple[str, int | None], list[Coupling]] = {}
     for each in _backscatter(axis.problem.draft):
-        lens = each.daughter.lens and min(each.daughter.lens, len(axis.lasers) - 1)
+        lens = None if each.daughter.lens is None else min(each.daughter.lens, len(axis.lasers) - 1)
         directions.setdefault((each.daughter.process, lens), []).append(each)
     transfer = steady_transfer(axis)
     return transfer, [_band(axis, transfer, couplings) for couplings in directions.values()]

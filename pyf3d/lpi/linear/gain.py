@@ -5,6 +5,8 @@ G(w_1) = integral of k^2 |a_0|^2 Im K(w_0 - w_1 - k . u) / (4 |k_1z|) dz,
 where k is the vector k_0 - k_1. Tilts are (kx, ky), as shares of the laser's wavenumber in vacuum.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pyf3d.lpi.optics import index
@@ -18,6 +20,20 @@ Tilt = tuple[float, float]
 ALONG_Z: Tilt = (0.0, 0.0)
 BATCH = 65536  # values of K at a time
 USUAL_LIGHT = {"ion": (0.99, 1.0), "langmuir": (0.5, 0.9)}  # its frequencies, by kind of wave
+
+
+def evenly(count: int, most: int | None) -> np.ndarray:
+    """The indices of at most so many of `count` points, spread from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most or count)).round().astype(int)
+
+
+def refined(
+    points: np.ndarray, values: np.ndarray, around: slice, parts: int, function: Callable
+) -> tuple[np.ndarray, np.ndarray]:
+    """A function's samples, with each step between the points `around` cut into so many parts."""
+    finer = np.linspace(points[around][:-1], points[around][1:], parts + 1)[1:-1].ravel()
+    points, first = np.unique(np.append(points, finer), return_index=True)
+    return points, np.append(values, function(finer))[first]
 
 
 def segment_means(values: np.ndarray) -> np.ndarray:
@@ -122,7 +138,7 @@ class GainLine:
         if absorbing:
             alpha = langdon * langdon_alpha(medium, line, pump, tilt)
             left = light_left(langdon_depths(opacity(medium, line, pump, tilt) * self.dz, alpha))
-        kept = np.linspace(0, count - 1, min(count, most_points or count)).round().astype(int)
+        kept = evenly(count, most_points)
         self.z = medium.grid.z[kept]
         self.at = line.part(kept)
         # The densest plasma that light from each place meets on its way out.
@@ -178,17 +194,21 @@ class GainLine:
             scattered = self.pump - (pole.frequency + doppler) / self.frequency
         return scattered, k, pole
 
+    def _gets_out(self, scattered: np.ndarray, pole: Resonance) -> np.ndarray:
+        """Which points have a resonance whose light is not cut off on its way out."""
+        return np.asarray((pole.strength > 0) & (scattered > np.sqrt(self.densest)))
+
     def _resonances(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where light can resonate: its frequency, the damping and the wave's frequency."""
         scattered, _, found = self._poles()
-        real = (found.strength > 0) & (scattered > np.sqrt(self.densest))
+        real = self._gets_out(scattered, found)
         scale = self.frequency
         return scattered[real], found.damping[real] / scale, found.frequency[real] / scale
 
     def resonant_light(self) -> tuple[np.ndarray, np.ndarray]:
         """The points that have a resonance whose light gets out, and that light's frequency."""
         scattered, _, found = self._poles()
-        points = np.flatnonzero((found.strength > 0) & (scattered > np.sqrt(self.densest)))
+        points = np.flatnonzero(self._gets_out(scattered, found))
         return points, scattered[points]
 
     def spectrum(self, most_samples: int) -> tuple[np.ndarray, np.ndarray]:
@@ -212,14 +232,10 @@ class GainLine:
             beyond = np.linspace(low - 3 * shifts.max(), low, 96, endpoint=False)
             theirs = self.gain(beyond)
             kept = np.logical_or.accumulate(theirs > 0.005 * gains.max())
-            frequencies, gains = (
-                np.append(beyond[kept], frequencies),
-                np.append(theirs[kept], gains),
-            )
+            frequencies = np.append(beyond[kept], frequencies)
+            gains = np.append(theirs[kept], gains)
         for _ in range(3):
             best = int(gains.argmax())
-            around = frequencies[max(best - 1, 0) : best + 2]
-            finer = np.linspace(around[:-1], around[1:], 6)[1:-1].ravel()
-            frequencies, first = np.unique(np.append(frequencies, finer), return_index=True)
-            gains = np.append(gains, self.gain(finer))[first]
+            around = slice(max(best - 1, 0), best + 2)
+            frequencies, gains = refined(frequencies, gains, around, 5, self.gain)
         return frequencies, gains

@@ -97,7 +97,7 @@ def gain_spectrum(
         return _of_scatter(line, along.intensity, KINDS[process], wavelengths)
     places = range(len(along.lasers))
     if place is None:
-        place = int(pumps != [1])
+        place = 0 if pumps == [1] else 1  # the second envelope, unless that is the pump
     if len(places) == 1 or pumps == [place]:
         raise InputError(
             'gain_spectrum("cbet") needs a probe and a pump in separate envelopes. Beams share one '

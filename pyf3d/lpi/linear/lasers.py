@@ -15,7 +15,7 @@ from pyf3d.lpi.beams.aim import profile_of, squeeze_of
 from pyf3d.lpi.beams.description import Beam
 from pyf3d.lpi.beams.entrance import pump_frequency
 from pyf3d.lpi.beams.modulation import quantiles
-from pyf3d.lpi.beams.patch import mapped
+from pyf3d.lpi.beams.patch import mapped, wrapped
 from pyf3d.lpi.beams.profiles import Gaussian, PhasePlate, resolved_axes
 from pyf3d.lpi.beams.speckle import spot_intensity
 from pyf3d.lpi.crossing.bundles import Bundle, sines_of
@@ -136,11 +136,10 @@ class Laser:
     def _shape(self, one: Ingredient, plane: Grid) -> np.ndarray:
         if one.brightness is not None:
             return one.brightness
-        beam, size = one.beam, np.array(plane.size[:2])
+        beam = one.beam
         entry = beam.pointing - self.walk(profile_of(beam)._focus())
         offsets = [
-            ((places - entry[axis] + size[axis] / 2) % size[axis] - size[axis] / 2)
-            * (len(places) > 1)
+            wrapped(places - entry[axis], plane.size[axis]) * (len(places) > 1)
             for axis, places in enumerate((plane.x, plane.y))
         ]
         x, y = mapped(squeeze_of(self.bundle.sines, self.grid), offsets[0], offsets[1][:, None])
@@ -166,8 +165,9 @@ class Laser:
 
     def overlap(self, other: "Laser", z: np.ndarray) -> np.ndarray:
         """The mean intensity in W/cm^2 that its light meets at each z, for each W of the other."""
-        shape, rim = np.array(self.spot.shape), bool(self.grid.rim)
-        padded = (shape + rim * (shape > 1) * shape).tolist()
+        shape = np.array(self.spot.shape)
+        rim = bool(self.grid.rim)
+        padded = np.where(rim & (shape > 1), 2 * shape, shape).tolist()  # so that nothing wraps
         own, theirs = (np.fft.fft2(each.spot, padded) for each in (self, other))
         at_gaps = np.maximum(np.fft.ifft2(own * theirs.conj()).real, 0) / self.spot.sum()
         gaps = (other.walk(z) - self.walk(z))[:, ::-1] / self.grid.size[1::-1] * shape * (shape > 1)

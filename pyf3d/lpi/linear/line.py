@@ -12,7 +12,7 @@ from pyf3d.errors import InputError
 from pyf3d.lpi.beams.description import Beam, check_intensity
 from pyf3d.lpi.beams.entrance import Entrance
 from pyf3d.lpi.beams.pattern import polarisations_of
-from pyf3d.lpi.beams.profiles import Gaussian, PhasePlate, PlaneWave
+from pyf3d.lpi.beams.profiles import has_formula
 from pyf3d.lpi.crossing.bundles import SPREAD
 from pyf3d.lpi.dimensions import effective_area
 from pyf3d.lpi.linear.gain import (
@@ -89,7 +89,7 @@ def _measured(
     """Collective. A beam from a file or a function needs the `entrance`."""
     in_file = entrance.files.polarisations(beam) if entrance else []
     vectors = polarisations_of(beam, in_file, f"beams[{number}]")
-    if entrance is None or isinstance(beam.profile, Gaussian | PhasePlate | PlaneWave):
+    if entrance is None or has_formula(beam.profile):
         return Ingredient(beam, intensity, power, vectors)
     plane = coarse_plane(entrance.optics.grid)
     brightness = mean_brightness(entrance, number, world, plane.y, plane.x)
@@ -181,7 +181,7 @@ class LocalGain(GainLine):
     @property
     def live(self) -> np.ndarray:
         """The points that have a resonance whose light gets out."""
-        return (self.pole.strength > 0) & (self.resonant > np.sqrt(self.densest))
+        return self._gets_out(self.resonant, self.pole)
 
     def _over_stretches(self, scattered: np.ndarray) -> np.ndarray:
         local = self._integrand(scattered)

@@ -13,8 +13,9 @@ from pyf3d.driver.grid import Grid
 from pyf3d.lpi.beams.aim import profile_of
 from pyf3d.lpi.beams.description import Beam
 from pyf3d.lpi.beams.entrance import Entrance
-from pyf3d.lpi.beams.profiles import Gaussian, PhasePlate, PlaneWave, resolved_axes
-from pyf3d.lpi.linear.gain import langdon_alpha, langdon_depths, light_left, opacity
+from pyf3d.lpi.beams.patch import wrapped
+from pyf3d.lpi.beams.profiles import PhasePlate, has_formula, resolved_axes
+from pyf3d.lpi.linear.gain import evenly, langdon_alpha, langdon_depths, light_left, opacity
 from pyf3d.lpi.plan.choices import Plan
 from pyf3d.parallel.world import World
 from pyf3d.plasma.medium import STATE, Conditions, Medium
@@ -39,10 +40,7 @@ class LitPlasma:
 
 def _chosen_zones(grid: Grid) -> list[np.ndarray]:
     across = ACROSS[len(resolved_axes(grid))]
-    return [
-        np.linspace(0, count - 1, min(count, most)).round().astype(int)
-        for count, most in zip(grid.shape, (ALONG, across, across), strict=True)
-    ]
+    return list(map(evenly, grid.shape, (ALONG, across, across)))
 
 
 def _gather_plasma(
@@ -69,8 +67,8 @@ def _nearest(points: np.ndarray, places: np.ndarray) -> np.ndarray:
 def mean_brightness(
     entrance: Entrance, number: int, world: World, y: np.ndarray, x: np.ndarray
 ) -> np.ndarray:
-    """Collective. A beam's about each (y, x) of the entrance plane. It is 1 if the pattern has not
-    been made."""
+    """Collective. The mean |pattern|^2 of a beam around each (y, x) of the entrance plane. It is 1
+    if the pattern has not been made, as in a forecast."""
     sums = []
     for pattern in entrance.patterns[number : number + 1]:
         if pattern.size:
@@ -91,8 +89,7 @@ def _from_the_axis(entrance: Entrance, number: int, places: list[np.ndarray]) ->
 
 
 def _wrapped(offsets: np.ndarray, grid: Grid, axis: int) -> np.ndarray:
-    size = grid.size[axis]
-    return offsets if grid.rim else (offsets + size / 2) % size - size / 2
+    return offsets if grid.rim else wrapped(offsets, grid.size[axis])
 
 
 def _spot(beam: Beam, entrance: Entrance, number: int, places: list[np.ndarray]) -> np.ndarray:
@@ -119,10 +116,10 @@ def _spot(beam: Beam, entrance: Entrance, number: int, places: list[np.ndarray])
 def _carried(
     pattern: np.ndarray, beam: Beam, entrance: Entrance, number: int, places: list[np.ndarray]
 ) -> np.ndarray:
+    """The brightness on the entrance plane, carried along the beam's axis to each z."""
+    grid = entrance.optics.grid
     x, y = (
-        _nearest(
-            places[2 - axis], _wrapped(moved + beam.pointing[axis], entrance.optics.grid, axis)
-        )
+        _nearest(places[2 - axis], _wrapped(moved + beam.pointing[axis], grid, axis))
         for axis, moved in enumerate(_from_the_axis(entrance, number, places))
     )
     return np.asarray(pattern[y[:, :, None], x[:, None, :]])
@@ -146,7 +143,7 @@ def lit_plasma(
     patterns = {
         number: mean_brightness(plan.entrance, number, medium.world, *places[1:])
         for number, beam in enumerate(beams)
-        if not isinstance(beam.profile, Gaussian | PhasePlate | PlaneWave)
+        if not has_formula(beam.profile)
     }
     intensities = plan.entrance.intensities(beams)
     if medium.world.rank:
@@ -154,10 +151,9 @@ def lit_plasma(
     aimed = np.zeros(at.ne.shape)
     for number, beam in enumerate(beams):
         if number in patterns:
-            aimed += intensities[number] * _carried(
-                patterns[number], beam, plan.entrance, number, places
-            )
+            shares = _carried(patterns[number], beam, plan.entrance, number, places)
         else:
-            aimed += intensities[number] * _spot(beam, plan.entrance, number, places)
+            shares = _spot(beam, plan.entrance, number, places)
+        aimed += intensities[number] * shares
     intensity = _absorbed(plan, at, places[0], aimed) if plan.problem.absorbing else aimed
     return LitPlasma(places, at, aimed, intensity)

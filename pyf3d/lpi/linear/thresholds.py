@@ -36,7 +36,8 @@ from pyf3d.plasma.kinetic.collisions import collision_rate
 from pyf3d.plasma.medium import Medium
 
 QUARTER, NEAR_QUARTER = 0.25, 0.2  # n/nc
-GLIMMER, BRIGHT = 1e-3, 0.1  # of the beams' most: light that may be unstable, and that scatters
+GLIMMER = 1e-3  # of the highest intensity: light that may drive an absolute instability
+BRIGHT = 0.1  # likewise: light whose SBS matters
 COLLISIONAL = 3.0  # k times an ion's mean free path
 NOTABLE = 0.1  # the share of the electrons that come from a species whose collisions count
 
@@ -170,7 +171,8 @@ class Thresholds:
 
     def __init__(self, plan: Plan) -> None:
         problem, medium = plan.problem, plan.medium
-        self._automatic = [
+        # The kinds of SRS whose wavelength is left to the run. Only those are refused.
+        self._unchosen = [
             type(each).__name__
             for each in problem.physics
             if isinstance(each, Scatter) and each._kind == "langmuir" and not each.wavelength
@@ -195,7 +197,7 @@ class Thresholds:
     ) -> QuarterCritical | None:
         """The place, if a run that must stay under the threshold of absolute SRS is over it."""
         medium = plan.medium
-        if not self._automatic or medium.world.maximum(fields["ne"].max()) < NEAR_QUARTER:
+        if not self._unchosen or medium.world.maximum(fields["ne"].max()) < NEAR_QUARTER:
             return None
         found = self._survey(medium, lit_plasma(plan, beams, fields))
         return found if found and found.excess > 1 else None
@@ -204,7 +206,7 @@ class Thresholds:
         shorter = "No shorter box avoids that: use a density under 0.23 nc"
         if found.longest_box:
             shorter = f"End the box at z = {found.longest_box} um or sooner"
-        named = " and ".join(f"{kind}(wavelength=...)" for kind in dict.fromkeys(self._automatic))
+        named = " and ".join(f"{kind}(wavelength=...)" for kind in dict.fromkeys(self._unchosen))
         return (
             f"laser meets quarter critical at {found.srs:.3g} times the threshold of absolute "
             f"SRS, at {found.place}. The model lacks that instability, so its SRS would be far too "
@@ -213,7 +215,7 @@ class Thresholds:
 
     def check_start(self, plan: Plan, resumed: bool) -> None:
         """Refuse a new run that is over the threshold. One that has begun is only warned."""
-        if self._automatic and self._found and self._found.excess > 1:
+        if self._unchosen and self._found and self._found.excess > 1:
             if not resumed:
                 raise InputError(f"The {self._complaint(self._found)}")
             plan.medium.world.warn(f"The {self._complaint(self._found)}")

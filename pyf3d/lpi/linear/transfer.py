@@ -13,7 +13,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pyf3d.lpi.linear.gain import stretch_means
+from pyf3d.lpi.linear.gain import evenly, refined, stretch_means
 from pyf3d.lpi.linear.lasers import Laser, alignment, ray_pairs
 from pyf3d.lpi.linear.line import LineProblem, LocalGain
 from pyf3d.lpi.optics import index
@@ -33,9 +33,8 @@ class PairGain:
     def __init__(self, line: LocalGain, pump: Laser, probe: Laser, most: int | None = None) -> None:
         at = line.at
         fields = [at.ne, at.Te, at.Ti, at.uz, *at.across.values(), *at.composition.values()]
-        count = min(most or len(line.z), len(line.z))
         self._is_uniform = not any(np.ptp(each) for each in fields)
-        kept = np.linspace(0, len(line.z) - 1, count).round().astype(int)
+        kept = evenly(len(line.z), most)
         self._z, self._dz, self._medium = line.z[kept], line.dz, line.medium
         self.edges = np.concatenate([[0], self._z, line.edges[-1:]])
         self._at = at = at.part(kept[:1] if self._is_uniform else kept)
@@ -169,8 +168,6 @@ class ProbeGain:
         gains = self.at(lowerings)
         for sign in (1, -1) * 2:
             best = int((sign * gains).argmax())
-            around = lowerings[max(best - 2, 0) : best + 3]
-            finer = np.linspace(around[:-1], around[1:], 5)[1:-1].ravel()
-            lowerings, first = np.unique(np.append(lowerings, finer), return_index=True)
-            gains = np.append(gains, self.at(finer))[first]
+            around = slice(max(best - 2, 0), best + 3)
+            lowerings, gains = refined(lowerings, gains, around, 4, self.at)
         return lowerings, gains

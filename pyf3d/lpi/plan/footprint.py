@@ -140,11 +140,12 @@ def footprint(load: Load, box: Box) -> Footprint:
     at_entrance = box.start[0] == 0
     seeds = 2 * len(table.seed_settings)
     entrance = (seeds + _entrance_planes(problem) * at_entrance) * light
-    lighter = PATTERN_PLANES * light * at_entrance - sum(kernels.values()) + tables
+    # Patterns are made before the light is allocated, so only their excess over it counts.
+    excess = PATTERN_PLANES * light * at_entrance - sum(kernels.values()) + tables
     for along_y, along_x in varying.values():
         setup["plasma"] += 4 * own * (ny if along_y else 1) * (nx if along_x else 1)
     setup["flow and conduction"] = _flow(problem, box, load.varying)
-    setup["entrance"] = max(entrance, lighter)
+    setup["entrance"] = max(entrance, excess)
     setup["diffraction's buffers"] = _buffers(problem, box, load) or 2 * row * load.threads
     setup["tables along z"] = problem.grid.zones[2] * GLOBAL_TABLES + 2 * kernels["tallies"]
     # A record of the wave; a staged pass also copies the forward rings.

@@ -128,8 +128,8 @@ class GainSurvey:
         """A beam from a file or a function counts as filling the box."""
         entrance, beams = self.entrance, self.beams
         vectors = (polarisations_of(beam, entrance.files.polarisations(beam), "") for beam in beams)
-        columns = beams, entrance.mean_intensities(beams), entrance.powers(beams), vectors
-        ingredients = [Ingredient(*row) for row in zip(*columns, strict=True)]
+        intensities = entrance.mean_intensities(beams)
+        ingredients = list(map(Ingredient, beams, intensities, entrance.powers(beams), vectors))
         return lasers_of(
             self._problem.grid, entrance.bundles, ingredients, entrance.optics.reference
         )
@@ -141,10 +141,20 @@ class GainSurvey:
         self, line: Line, kind: str, forward: bool, frequency: float, tilt: Tilt
     ) -> GainLine:
         """Of light along the line, from a pump with this frequency and tilt."""
-        problem, points = self._problem, self._detail.points
+        problem = self._problem
         langdon = line.share * self.intensity if problem.langdon else 0.0
-        options = problem.absorbing, points, forward, langdon, tilt, line.tilt
-        return GainLine(self.medium, line.at, kind, frequency, *options)
+        return GainLine(
+            self.medium,
+            line.at,
+            kind,
+            frequency,
+            problem.absorbing,
+            most_points=self._detail.points,
+            forward=forward,
+            langdon=langdon,
+            tilt=tilt,
+            lens=line.tilt,
+        )
 
     def _pumps(self, line: Line, kind: str, forward: bool) -> list[tuple[GainLine, float]]:
         """The envelopes that amplify light along this line, and their shares of the intensity."""

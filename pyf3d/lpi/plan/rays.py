@@ -13,7 +13,7 @@ from pyf3d.driver.grid import Grid
 from pyf3d.lpi.beams.aim import profile_of
 from pyf3d.lpi.beams.description import Beam
 from pyf3d.lpi.beams.entrance import Entrance
-from pyf3d.lpi.beams.profiles import Gaussian, PhasePlate, PlaneWave, resolved_axes
+from pyf3d.lpi.beams.profiles import PhasePlate, has_formula, resolved_axes
 from pyf3d.parallel.box import Box
 from pyf3d.parallel.world import MPI, World
 from pyf3d.plasma.medium import ACROSS, STATE, Conditions, Medium
@@ -107,7 +107,7 @@ def _aimed(entrance: Entrance, beams: Sequence[Beam], number: int, world: World)
     grid, profile = optics.grid, profile_of(beam)
     moved = entrance.axis_of(number) - np.array(beam.pointing)[:, None]
     powers = None
-    if not isinstance(beam.profile, Gaussian | PhasePlate | PlaneWave):
+    if not has_formula(beam.profile):
         held = [each for each in entrance.patterns[number : number + 1] if each.size]
         lit = dict(enumerate((abs(pattern) ** 2).sum(axis=0) for pattern in held))
         powers = _profiles(lit, 1, grid, entrance.patch.box, world)
@@ -131,14 +131,8 @@ def aimed_rays(entrance: Entrance, beams: Sequence[Beam], world: World) -> list[
     found = []
     for number in np.flatnonzero(shares).tolist():
         along_x, along_y = _aimed(entrance, beams, number, world)
-        found.append(
-            _crossed(
-                along_x,
-                along_y,
-                entrance.aims[number].carrier / entrance.optics.wavenumber,
-                shares[number],
-            )
-        )
+        tilt = entrance.aims[number].carrier / entrance.optics.wavenumber
+        found.append(_crossed(along_x, along_y, tilt, shares[number]))
     return found
 
 

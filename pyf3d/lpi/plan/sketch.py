@@ -1,7 +1,6 @@
 """A run's plan, made on a copy of its plasma with only a few zones across."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from pyf3d.driver.grid import Grid
 from pyf3d.errors import InputError
 from pyf3d.lpi.beams.description import Beam
 from pyf3d.lpi.beams.entrance import Entrance
+from pyf3d.lpi.beams.pattern import Facts, Pattern
 from pyf3d.lpi.beams.profiles import PhasePlate
 from pyf3d.lpi.dimensions import effective_area
 from pyf3d.lpi.optics import INTENSITY_SCALE, Optics
@@ -29,20 +29,21 @@ MOST_AXIS = 1 << 22  # zones
 class _UnlitEntrance(Entrance):
     """On a large plane, it knows the beams by the statistics of their patterns."""
 
-    def _pattern(self, beam: Beam, number: int) -> tuple[np.ndarray, dict[str, Any]]:
+    def _pattern(self, beam: Beam, number: int) -> Pattern:
         grid = self.optics.grid
         if self.patch.zones <= SMALL_PLANE:
             return super()._pattern(beam, number)
         area = effective_area(beam, grid)
         speckled = isinstance(beam.profile, PhasePlate)
-        patterns = 1 + (beam.polarisation_smoothing is not False)
-        return np.empty(0), {
-            "watts_per_intensity": (area or math.prod(grid.size[:2])) * CM2_PER_UM2,
-            "own_intensity": INTENSITY_SCALE,
-            "brightness": 1 + speckled / patterns,
-            "digest": "",
-            "aperture": {"f_number": beam.profile.f_number if speckled else None},
-        }
+        patterns = 1 if beam.polarisation_smoothing is False else 2
+        facts = Facts(
+            watts_per_intensity=(area or math.prod(grid.size[:2])) * CM2_PER_UM2,
+            own_intensity=INTENSITY_SCALE,
+            brightness=1 + 1 / patterns if speckled else 1,
+            digest=[],
+            aperture={"f_number": beam.profile.f_number if speckled else None},
+        )
+        return Pattern(np.empty(0), facts)
 
 
 def _coarse(grid: Grid) -> Grid:

@@ -32,9 +32,11 @@ def is_users(frame: FrameType) -> bool:
 
 def users_frames() -> list[FrameType]:
     """The frames of the user's code on this stack, the innermost first."""
-    frames, frame = [], sys._getframe().f_back
+    frames = []
+    frame = sys._getframe().f_back
     while frame:
-        frames += [frame] if is_users(frame) else []
+        if is_users(frame):
+            frames.append(frame)
         frame = frame.f_back
     return frames
 
@@ -72,7 +74,7 @@ def name_ranks(ranks: list[int]) -> str:
     spans = [f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True)]
     if len(spans) > 8:
         spans[7:] = [f"... ({len(ranks)} in all)"]
-    return f"rank{'s' * (len(ranks) > 1)} {', '.join(spans)}"
+    return f"{'ranks' if len(ranks) > 1 else 'rank'} {', '.join(spans)}"
 
 
 def disagreement(doings: list[str]) -> str:

@@ -6,7 +6,6 @@ It alone imports what reads and resamples, which needs h5py and SciPy.
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any
 
 import numpy as np
 
@@ -16,14 +15,14 @@ from pyf3d.lpi.beams.description import Beam
 from pyf3d.lpi.beams.from_file.facts import FileFacts, Timing
 from pyf3d.lpi.beams.from_file.playback import Recording
 from pyf3d.lpi.beams.patch import Patch
+from pyf3d.lpi.beams.pattern import Pattern
 from pyf3d.lpi.beams.polarisation import Polarisation
 from pyf3d.lpi.beams.profiles import BeamFile
 from pyf3d.parallel.box import Box
 from pyf3d.parallel.memory import check_memory
 from pyf3d.parallel.world import World
 
-Made = tuple[np.ndarray, dict[str, Any]]  # as make_pattern gives them
-Maker = Callable[[tuple[np.ndarray, float]], Made]  # it, given fields and their intensity
+Maker = Callable[[tuple[np.ndarray, float]], Pattern]  # make_pattern, given a moment of the file
 
 
 def _survey(files: list[BeamFile]) -> list[FileFacts]:
@@ -47,29 +46,31 @@ def _scatter(sample: Callable[[Box], np.ndarray] | None, arrays: int, patch: Pat
 
 
 def _record(
-    timing: Timing, moment: Callable[[int], Made | None], brightest: Made, patch: Patch
-) -> Made:
-    """Collective in the slab. The pattern is the root of the mean brightness, and the facts are
-    those of all the moments, which they hold as "moments"."""
-    pattern, facts = brightest
-    needed = timing.moments * pattern.nbytes
+    timing: Timing, moment: Callable[[int], Pattern | None], brightest: Pattern, patch: Patch
+) -> Pattern:
+    """Collective in the slab. Record all the moments. The field of the result is the root of their
+    mean brightness, and its facts are of them all."""
+    field, facts, _ = brightest
+    needed = timing.moments * field.nbytes
     check_memory(patch.slab, needed, "Give the beam file fewer moments, or split the planes.")
-    moments = np.zeros((timing.moments, *pattern.shape), pattern.dtype)
-    energy, lit = np.zeros(pattern.shape), []
+    moments = np.zeros((timing.moments, *field.shape), field.dtype)
+    energy = np.zeros(field.shape)
+    lit = []
     for number in range(timing.moments):
         if made := moment(number):
-            moments[number] = made[0]
-            energy += abs(made[0]) ** 2
-            lit.append(made[1])
-    watts = np.array([each["watts_per_intensity"] for each in lit])
+            moments[number] = made.field
+            energy += abs(made.field) ** 2
+            lit.append(made.facts)
+    watts = np.array([each.watts_per_intensity for each in lit])
     typical = watts.max() if timing.is_pulse else watts.sum() / timing.moments
-    phases = np.mean([each["digest"][1][0] for each in lit])
-    return np.sqrt(energy * (typical / watts.sum())).astype(pattern.dtype), facts | {
-        "watts_per_intensity": float(typical),
-        "brightness": float(np.average([each["brightness"] for each in lit], weights=watts)),
-        "digest": [*facts["digest"], near(phases, math.sqrt(facts["brightness"]))],
-        "moments": moments,
-    }
+    phases = np.mean([each.digest[1][0] for each in lit])
+    facts = facts._replace(
+        watts_per_intensity=float(typical),
+        brightness=float(np.average([each.brightness for each in lit], weights=watts)),
+        digest=[*facts.digest, near(float(phases), math.sqrt(facts.brightness))],
+    )
+    mean = np.sqrt(energy * (typical / watts.sum())).astype(field.dtype)
+    return Pattern(mean, facts, Recording(moments, timing))
 
 
 class BeamFiles:
@@ -123,9 +124,9 @@ class BeamFiles:
 
     def pattern(
         self, beam: Beam, name: str, patch: Patch, squeeze: np.ndarray, make: Maker
-    ) -> Made:
-        """Collective in the slab. As `make_pattern`, for a beam that has a file. The facts of one
-        that is played hold its "recording". `squeeze` is that of the beam's aim."""
+    ) -> Pattern:
+        """Collective in the slab. As `make_pattern`, for a beam that has a file. `squeeze` is
+        that of the beam's aim."""
         facts, slab = self._facts[beam.profile], patch.slab
         if not facts.has_intensity and beam.intensity is None and beam.power is None:
             raise InputError(
@@ -145,20 +146,22 @@ class BeamFiles:
                     sample = source.at(number) if source else None
                 return _scatter(sample, len(facts.polarisations), patch), facts.scale or 0.0
 
-            def moment(number: int) -> Made | None:
+            def moment(number: int) -> Pattern | None:
                 fields = fields_at(number)
                 return make(fields) if patch.sums(abs(fields[0]) ** 2)[0] else None
 
-            pattern, known = make(fields_at(facts.moment))
+            made = make(fields_at(facts.moment))
             if facts.timing:
-                pattern, known = _record(facts.timing, moment, (pattern, known), patch)
+                made = _record(facts.timing, moment, made, patch)
             gain = slab.broadcast(source and source.gain()) / facts.nominal
             spread = slab.broadcast(source and source.spread)
         # Scaled last, so that the digest is of the file's own values.
-        known["watts_per_intensity"] *= gain
-        known["brightness"] *= gain
-        known["own_intensity"] *= facts.nominal / spread  # a tilt keeps the file's own power
-        if facts.timing:
-            known["moments"] *= np.float32(math.sqrt(gain))
-            known["recording"] = Recording(known.pop("moments"), facts.timing)
-        return pattern * np.float32(math.sqrt(gain)), known
+        field, known, recording = made
+        known = known._replace(
+            watts_per_intensity=known.watts_per_intensity * gain,
+            brightness=known.brightness * gain,
+            own_intensity=known.own_intensity * (facts.nominal / spread),  # a tilt keeps the power
+        )
+        if recording:
+            recording.moments[...] *= np.float32(math.sqrt(gain))
+        return Pattern(field * np.float32(math.sqrt(gain)), known, recording)

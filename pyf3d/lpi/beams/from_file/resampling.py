@@ -145,7 +145,7 @@ class Source:
         self._squeeze = None if np.array_equal(squeeze, np.eye(2)) else squeeze
         self.spread = 1.0
         self._is_bright: bool | None = None  # at its edge
-        self._kept: dict[int, float] = {}  # by array, what keeps the power of modes that merge
+        self._kept: dict[int, float] = {}  # by array, the factor that restores merged modes' power
         self._wraps: dict[tuple[int, int], bool] = {}  # by array and axis
         self._cuts: dict[int, np.ndarray] = {}  # by moment, if the grid is a cut through speckles
         self._in_spot = np.ones((1, 1), bool)  # where such a cut lies in the spot

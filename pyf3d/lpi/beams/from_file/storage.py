@@ -70,7 +70,7 @@ def _read_envelope(data: h5py.Dataset, path: Path) -> StoredBeam:
 
 
 def _envelopes(file: h5py.File, path: Path, dataset: str | None) -> list[h5py.Dataset]:
-    """The beam's one envelope, or its two components. None if it is a bare array."""
+    """The beam's one envelope, or its two components. Empty for a bare array."""
     found: dict[str, h5py.Dataset] = {}
 
     def note(name: str, item: Any) -> None:
