@@ -32,7 +32,7 @@ from pyf3d.io.validation import fault_in
 FOLDER = "checkpoints"
 MANIFEST = "manifest.json"
 CACHED = ".cached.json"
-LEDGER = "ledger-"  # begins the name of one
+LEDGER = "ledger-"  # how the name of a ledger's file begins
 _NAME = re.compile(r"step([0-9]{9,})(?:-([0-9]+))?")
 _REMEMBERED = 100  # damaged checkpoints
 
@@ -164,14 +164,14 @@ class Catalogue:
 
     def withdraw(self, names: list[str]) -> list[Path]:
         """The names go first: a half-removed checkpoint must not look like a damaged one."""
-        if names:
-            self.permit()
+        if not names:
+            return []
+        self.permit()
         remove(map(self.partial, names))
         for name in names:
             with storage_errors("remove", self.folder / name):
                 (self.folder / name).rename(self.partial(name))
-        if names:
-            sync(self.folder)
+        sync(self.folder)
         return [*map(self.partial, names)]
 
     def commit_cached(self, manifest: CachedManifest, flushing: str | None) -> None:
@@ -201,11 +201,9 @@ class Catalogue:
         """Remove what a crash left half written or half removed, and ledgers that are done with."""
         self.permit()
         needed = set()
-        for listed in self.listed():
+        for name in self.names("cached"):
             with suppress(StorageError):
-                if "cached" in listed.levels and (
-                    ledger := listed.manifest("cached").get("ledger")
-                ):
+                if ledger := Listed(self.folder, name, ()).manifest("cached").get("ledger"):
                     needed.add(ledger["path"])
         for entry in self._entries():
             if entry.endswith(PARTIAL) and _NAME.fullmatch(entry.removesuffix(PARTIAL)):

@@ -73,7 +73,7 @@ class Copy:
         self.manifest: Any = {}  # a Manifest or a CachedManifest, according to the level
         self.locations: dict[str, Location] = {}
         self._faults: dict[str, str] = {}
-        self.header = world.on_root(self._read_manifest)  # that without its files and guards
+        self.header = world.on_root(self._read_manifest)  # the manifest less files and guards
         if self.header:
             (self._check_cached if level == "cached" else self._check_durable)()
         self.usable, self.faults = world.on_root(self._verdict)

@@ -74,9 +74,9 @@ class Store:
         self._scheme: Scheme | None = None
         self._writers: dict[Scheme, Writer] = {}
         self._flush: Flush | None = None
-        self._removal: threading.Thread | None = None  # of old durable ones
+        self._removal: threading.Thread | None = None  # of old durable checkpoints
         self._serial = 0  # of the last checkpoint
-        self._flushed: int | None = None  # that of the last which is durable, or being made so
+        self._flushed: int | None = None  # the serial of the last durable or flushing one
 
     @functools.cached_property
     def nodes(self) -> Nodes:

@@ -20,7 +20,7 @@ from pyf3d.io.versions import is_foreign, refuse_newer
 FORMAT_VERSION = 1
 MAGIC = b"pyf3dump"
 # The summary's offset, length and checksum; the manifest's offset and length; the checksum of all
-# before the trailer, and its length; then the two that every version keeps.
+# before the trailer, and its length; then the version and MAGIC, which every version keeps.
 _TRAILER = struct.Struct("<8Q8s")
 
 Span = tuple[int, int]  # an offset and a length

@@ -1,6 +1,7 @@
 """A data file's entry in a manifest (io/dump-format.md)."""
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Annotated, NotRequired, TypedDict
 
@@ -58,10 +59,9 @@ def make_up(entries: Sequence[Entry], shapes: Mapping[str, Sequence[int]]) -> bo
     held = dict.fromkeys(shapes, 0)
     for piece in (piece for entry in entries for piece in entry["pieces"]):
         shape, start, stop = shapes.get(piece["name"], ()), piece["start"], piece["stop"]
-        if len(shape) != len(stop) or any(map(int.__gt__, stop, shape)):
+        lies_within = len(shape) == len(stop) and all(map(operator.le, stop, shape))
+        if not (lies_within and _fills_its_box(piece)):
             return False
-        if not _fills_its_box(piece):
-            return False
-        held[piece["name"]] += math.prod(map(int.__sub__, stop, start))
+        held[piece["name"]] += math.prod(map(operator.sub, stop, start))
     complete = all(held[name] == math.prod(shape) for name, shape in shapes.items())
     return complete and all(map(_lies_in_its_file, entries))

@@ -41,25 +41,28 @@ def users_frames() -> list[FrameType]:
     return frames
 
 
+def _at(frame: FrameType, line: int) -> str:
+    return f" at {os.path.basename(frame.f_code.co_filename)}, line {line}"
+
+
 def user_line(frame: FrameType | None) -> str:
     """The user's innermost line on this stack, as " at deck.py, line 7", or nothing."""
     while frame is not None and not is_users(frame):
         frame = frame.f_back
-    if frame is None:
-        return ""
-    return f" at {os.path.basename(frame.f_code.co_filename)}, line {frame.f_lineno}"
+    return _at(frame, frame.f_lineno) if frame else ""
+
+
+def _users_lines(error: BaseException) -> list[tuple[FrameType, int]]:
+    """The user's frames and lines in the error's traceback, the innermost last."""
+    from traceback import walk_tb
+
+    return [(frame, line) for frame, line in walk_tb(error.__traceback__) if is_users(frame)]
 
 
 def line_of(error: BaseException) -> str:
     """The user's innermost line in the error's traceback, as `user_line` words it."""
-    trace, line = error.__traceback__, ""
-    while trace is not None:
-        if is_users(trace.tb_frame):
-            line = (
-                f" at {os.path.basename(trace.tb_frame.f_code.co_filename)}, line {trace.tb_lineno}"
-            )
-        trace = trace.tb_next
-    return line
+    lines = _users_lines(error)
+    return _at(*lines[-1]) if lines else ""
 
 
 def in_mid_call(frame: FrameType) -> str:
@@ -107,8 +110,7 @@ def describe(error: BaseException) -> str:
 
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted."
-    trace = error.__traceback__
-    lines = [(frame, line) for frame, line in traceback.walk_tb(trace) if is_users(frame)]
+    trace, lines = error.__traceback__, _users_lines(error)
     if isinstance(error, SystemExit):
         text = f"The deck called sys.exit({error.code!r})."
     elif isinstance(error, Error) and not os.environ.get("PYF3D_TRACEBACK"):
