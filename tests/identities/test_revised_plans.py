@@ -141,3 +141,12 @@ def test_a_seed_along_no_beam_leaves_the_envelopes_in_their_order(tmp_path, caps
     run("cut", 6)
     assert differing(run("cut", 30), run("straight", 30)) == []
     assert "is added" not in capsys.readouterr().out
+
+
+def test_a_stated_number_of_envelopes_is_kept_where_nothing_resonates(tmp_path):
+    for steps in (2, 4):
+        medium = plasma(ne=0.3)
+        with simulation(line(24, 24), [pf.SRS(waves=2)], medium, directory=tmp_path) as sim:
+            sim.step(steps)
+    assert "srs2" in sim.state
+    assert pf.open_run(tmp_path).launches[-1]["first_step"] == 2

@@ -202,8 +202,10 @@ class PlasmaSite(Site):
         if need.count is None:
             return self._as_needed(need, kept, peak)
         strong = spectrum.strong
-        if need.count == 1 or strong.size < 2:
+        if need.count == 1:
             return [peak]
+        if strong.size < 2:  # the deck still gets its number of them, each with its own wavelength
+            strong = laser / peak * np.array([1 - 1e-6, 1 + 1e-6])
         low, high = strong.min(), strong.max()
         shares = ((i + 0.5) / need.count for i in range(need.count))
         return [laser / float(high - (high - low) * share) for share in shares]
