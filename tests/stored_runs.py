@@ -5,11 +5,14 @@
 makes those of the present version from the decks in tests/stored/, and never touches an earlier
 archive. One holds deck.py and its inputs; run/, stopped at step 36 on two ranks; and what that
 release read from it, in stored.npz, and from a copy that it took on to step 60, in resumed.npz.
+The run of noise.py was killed instead, and its archive also holds cache/.
 """
 
 import getpass
 import json
+import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -19,20 +22,30 @@ from pathlib import Path
 
 import numpy as np
 from support.live import attached
+from support.outcomes import kept_light
 from support.ranks import BIN, ROOT, environment
 
 import pyf3d as pf
 
 FOLDER = ROOT / "tests" / "stored"
-STEERED = {"laser": {"physics[1].seed": 0.02}, "mixing": {"viscosity": 4e-3}}
+DECKS = sorted(path.stem for path in FOLDER.glob("*.py"))
+STEERED = {  # what a client sets during the first launch
+    "crossing": {"beams[1].detuning": -2.5},
+    "laser": {"physics[1].seed": 0.02},
+    "mixing": {"viscosity": 4e-3},
+}
 STEPS = 36
 
 
 def unpack(archive, folder):
+    """A cache becomes this user's, and the lock of a killed run is long dead."""
     with tarfile.open(archive) as tar:
         for member in tar:
-            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / member.name).write_bytes(tar.extractfile(member).read())
+            path = folder / re.sub(r"^cache/pyf3d-\d+", f"cache/pyf3d-{os.geteuid()}", member.name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(tar.extractfile(member).read())
+            if path.suffix == ".lock":
+                os.utime(path, (0, 0))
     return folder
 
 
@@ -48,7 +61,7 @@ def arrays(directory):
                 continue
             found[f"{series} {name}"] = field.values
             found |= {f"{series} {axis}": field[axis].values for axis in field.dims}
-    return found
+    return found | kept_light(run)
 
 
 def facts(directory):
@@ -69,22 +82,28 @@ def _laser_inputs(folder):
     pf.Simulation(grid, pf.Plasma(0.1, 2, 1, {"H": 1}), [beam]).save_beam(folder / "beam.h5")
 
 
-def _launch(folder, *settings):
+def _launch(folder, *settings, **variables):
     words = [BIN / "pyf3d", "run", "deck.py", "-n", "2", *(f"--set={each}" for each in settings)]
-    return subprocess.Popen(words, cwd=folder, env=environment())
+    return subprocess.Popen(words, cwd=folder, env=environment(**variables))
 
 
 def _make_anonymous(folder):
-    """Only these records, which have no checksum, say where the run was made."""
+    """Only these records, which have no checksum, and a cache's say where the run was made."""
     for path in folder.glob("run/launches/*/launch.json"):
         launch = json.loads(path.read_text().replace(str(folder), "/home/user/study"))
         launch |= {"host": "host", "command": ["pyf3d", *launch["command"][1:]]}
         path.write_text(json.dumps(launch, indent=1))
-    log = json.loads((path := folder / "run/steering.json").read_text())
-    log["requests"] = [request | {"user": "user"} for request in log["requests"]]
-    path.write_text(json.dumps(log, indent=1))
+    for path in folder.glob("run/steering.json"):
+        log = json.loads(path.read_text())
+        log["requests"] = [request | {"user": "user"} for request in log["requests"]]
+        path.write_text(json.dumps(log, indent=1))
+    for path in folder.glob("run/pyf3d.lock"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"host": "host"}))
+        os.utime(path, (0, 0))
     names = platform.node(), getpass.getuser()
-    private = [str(folder), str(ROOT), sys.prefix, *(f'"{name}"' for name in names)]
+    private = [str(ROOT), sys.prefix, *(f'"{name}"' for name in names)]
+    if not (folder / "cache").exists():
+        private.append(str(folder))
     for path in filter(Path.is_file, folder.rglob("*")):
         if held := [text for text in private if text.encode() in path.read_bytes()]:
             sys.exit(f"{path} holds {held[0]}.")
@@ -102,10 +121,14 @@ def make(name, archive, scratch):
     shutil.copy(FOLDER / f"{name}.py", folder / "deck.py")
     if name == "laser":
         _laser_inputs(folder)
-    with _launch(folder, "steps=12", "pause=0.5") as first:
-        attached(folder / "run").set(STEERED[name])
-    assert first.returncode == 0 and _launch(folder, f"steps={STEPS}").wait() == 0
-    (folder / "run/summary.png").unlink()  # most of the bytes, and nothing reads it
+    if name in STEERED:
+        with _launch(folder, "steps=12", "pause=0.5") as first:
+            attached(folder / "run").set(STEERED[name])
+        assert first.returncode == 0 and _launch(folder, f"steps={STEPS}").wait() == 0
+        (folder / "run/summary.png").unlink()  # most of the bytes, and nothing reads it
+    else:
+        _launch(folder, f"killed_at={STEPS + 1}", MPIR_CVAR_NUM_CLIQUES="2").wait()
+        assert (folder / f"run/checkpoints/step{STEPS:09d}.cached.json").exists()
     _make_anonymous(folder)
     shutil.copytree(folder, copy)
     assert _launch(copy).wait() == 0
@@ -120,7 +143,7 @@ def make(name, archive, scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for name in STEERED:
+        for name in DECKS:
             if (archive := FOLDER / pf.__version__ / f"{name}.tar.xz").exists():
                 print(f"{archive} exists, and is kept.")
             else:

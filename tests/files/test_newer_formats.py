@@ -119,6 +119,8 @@ def test_each_file_of_a_run(kind, folder):
 def test_a_fresh_start_sets_a_newer_run_aside_whole(folder):
     for kind in CASES.keys() - {"state", "caches"}:  # it empties the caches, and drops their list
         make_newer(folder, kind)
+    for link in folder.glob("run/checkpoints/ledger-*"):  # each checkpoint has its own
+        link.unlink()
     before = contents(folder / "run")
     grid = pf.Grid((1, 1, 1), (8, 1, 16))
     with pf.mixing.Simulation(grid, 1.0, dt=0.1, directory="run", restart="fresh") as sim:

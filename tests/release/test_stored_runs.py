@@ -1,15 +1,19 @@
 """What any release has stored opens whole, and resumes. The archives are never made again."""
 
 import json
+import re
 import runpy
+import shutil
 
+import h5py
 import numpy as np
 import pytest
-from stored_runs import FOLDER, STEERED, STEPS, arrays, facts, unpack
+from stored_runs import DECKS, FOLDER, STEPS, arrays, facts, unpack
 from support.commands import command
 from support.ranks import BIN, run_command
 
 import pyf3d as pf
+from pyf3d.io.checkpoints.sealed import read_sealed
 
 ARCHIVES = sorted(FOLDER.glob("*/*.tar.xz"))
 each_archive = pytest.mark.parametrize(
@@ -18,7 +22,14 @@ each_archive = pytest.mark.parametrize(
 ROUNDING = 1e-4  # of an array's largest value, after 24 steps in single precision
 # No setting brings back the one pole, the logarithm for light or the timing of the slow step of the
 # first release. In its unresolved deck they move the waves by up to 11%; a lost array does more.
-CORRECTED = {FOLDER / "0.1.0" / "laser.tar.xz": 0.12}
+CORRECTED = {FOLDER / "0.1.0" / f"{name}.tar.xz": 0.12 for name in ("laser", "noise")}
+# Its noise drove that one pole too, so what grows from noise agrees only in size.
+FROM_NOISE = {FOLDER / "0.1.0" / "noise.tar.xz": "sbs|srs|wave"}
+
+
+@pytest.fixture(autouse=True)
+def node_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("NODE_DISK", str(tmp_path / "cache"))  # as noise.py has it
 
 
 def assert_resumed(archive, folder):
@@ -29,24 +40,46 @@ def assert_resumed(archive, folder):
     assert run.launches[-1]["first_step"] == STEPS
     with np.load(folder / "resumed.npz") as expected:
         for name, values in expected.items():
+            if name.startswith("kept"):  # in half precision, and partly of light that is rounding
+                continue
+            if archive in FROM_NOISE and re.search(FROM_NOISE[archive], name.split()[-1]):
+                assert 1 / 3 < np.linalg.norm(found[name]) / np.linalg.norm(values) < 3, name
+                continue
             scale = 1 if name.endswith(("energy_error", "correction")) else abs(values).max()
             np.testing.assert_allclose(found[name], values, 0, within * scale, err_msg=name)
     with np.load(folder / "stored.npz") as expected:
-        for name in (name for name in expected if name.startswith("history")):
+        for name in (name for name in expected if name.startswith(("history", "kept"))):
             np.testing.assert_array_equal(found[name][:STEPS], expected[name], err_msg=name)
 
 
 def with_the_textbooks_settings(archive, folder):
     """Unpack a run, and add to its deck the settings that are nearest to how it began."""
     deck = unpack(archive, folder) / "deck.py"
-    text = deck.read_text().replace("Ti=1\n", "Ti=1, relativistic=False\n")
-    deck.write_text(text.replace("Absorption()", "Absorption(langdon=False)"))
+    if archive in CORRECTED:
+        text = deck.read_text().replace(" Ti=", " relativistic=False, Ti=")
+        deck.write_text(text.replace("Absorption()", "Absorption(langdon=False)"))
     return folder
+
+
+def checkpointed(folder):
+    """The arrays of the newest checkpoint, read as the format's specification says."""
+    name = f"step{STEPS:09d}"
+    listed = folder / "run" / "checkpoints"
+    (path,) = *listed.glob(f"{name}/manifest.json"), *listed.glob(f"{name}.cached.json")
+    manifest = read_sealed(path)
+    held = {name: np.zeros(**form) for name, form in manifest["arrays"].items()}
+    for entry in manifest["files"]:
+        with h5py.File(next(folder.rglob(f"{name}*/{entry['path']}"))) as file:
+            for piece in entry["pieces"]:
+                box = tuple(map(slice, piece["start"], piece["stop"]))
+                held[piece["name"]][box] = file[piece["dataset"]]
+    del held["driver/history"]  # which a resumed run shows
+    return held
 
 
 def test_this_version_has_stored_its_runs():
     made = sorted(path.name.partition(".")[0] for path in (FOLDER / pf.__version__).glob("*"))
-    assert made == sorted(STEERED), "Run python tests/stored_runs.py."
+    assert made == DECKS, "Run python tests/stored_runs.py."
 
 
 @each_archive
@@ -58,7 +91,20 @@ def test_a_stored_run_reads_as_it_did(archive, tmp_path):
         for name, values in expected.items():
             np.testing.assert_array_equal(found[name], values, err_msg=name, strict=True)
     assert told == json.loads((folder / "facts.json").read_text())
-    assert command(folder, "checkpoints", "verify", "run")[1].endswith("(durable): good")
+    status, said = command(folder, "checkpoints", "verify", "run")
+    assert status == 0 and f"{STEPS} (" in said and said.endswith("): good")
+
+
+@each_archive
+@pytest.mark.filterwarnings("ignore::pyf3d.ModelWarning")
+def test_every_array_of_a_stored_checkpoint_is_loaded(archive, tmp_path, monkeypatch):
+    monkeypatch.chdir(unpack(archive, tmp_path))
+    expected, deck = checkpointed(tmp_path), tmp_path / "deck.py"
+    deck.write_text(deck.read_text().replace("steps=60", f"steps={STEPS}"))
+    with runpy.run_path("deck.py")["sim"] as sim:
+        for name, values in expected.items():
+            loaded = sim._solver.registry.stored[name].read(0, len(values))
+            np.testing.assert_array_equal(loaded, values, err_msg=name, strict=True)
 
 
 @each_archive
@@ -66,6 +112,18 @@ def test_a_stored_run_reads_as_it_did(archive, tmp_path):
 def test_a_stored_run_resumes_on_one_rank(archive, tmp_path, monkeypatch):
     monkeypatch.chdir(with_the_textbooks_settings(archive, tmp_path))
     runpy.run_path("deck.py")["sim"].close()
+    assert_resumed(archive, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::pyf3d.ModelWarning")
+@pytest.mark.parametrize(
+    "archive", sorted(FOLDER.glob("*/noise.tar.xz")), ids=lambda p: p.parent.name
+)
+def test_a_stored_cache_that_has_lost_a_node_is_rebuilt(archive, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(with_the_textbooks_settings(archive, tmp_path))
+    shutil.rmtree(next(tmp_path.glob("cache/*/*-node0")))
+    runpy.run_path("deck.py")["sim"].close()
+    assert "Rebuilt those files" in capsys.readouterr().out
     assert_resumed(archive, tmp_path)
 
 

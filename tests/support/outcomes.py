@@ -8,14 +8,21 @@ import pyf3d as pf
 from pyf3d.io.run_directory import samples
 
 
-def outcome(directory):
-    """The history, the light kept for spectra, and every dump with its times, by name."""
-    run = pf.open_run(directory)
-    arrays = {f"history {name}": column.values for name, column in run.history.variables.items()}
+def kept_light(run):
+    """What the run has kept of each step for its spectra, by name."""
+    arrays = {}
     for block in samples.read_all(run.directory, run._directory.run_id(), 0):
         for name, rows in block.arrays.items():
             key = f"kept {name} of {block.streams}"
             arrays[key] = np.concatenate([arrays.get(key, rows[:0]), rows])
+    return arrays
+
+
+def outcome(directory):
+    """The history, the light kept for spectra, and every dump with its times, by name."""
+    run = pf.open_run(directory)
+    arrays = {f"history {name}": column.values for name, column in run.history.variables.items()}
+    arrays |= kept_light(run)
     for series in sorted(path.name for path in run.directory.glob("dumps/*")):
         held = {}
         for name in run.field_names:
