@@ -54,7 +54,7 @@ def draw_plasma(dice):
         Te=dice.one(2.0, lambda x, y, z: 2 + z / 400, lambda x, y, z: 2 + 0.05 * np.sin(x / 2)),
         Ti=1.0,
         ions=dice.one("CH", "He", mixed, ionised),
-        flow=dice.one((0, 0, 0), (0.1, -0.2, 0.05), (0, 0, lambda x, y, z: z / 100 - 0.2)),
+        flow=dice.one((0, 0, 0), (0.1, -0.2, 0.05), (0, 0, lambda x, y, z: z / 200 - 0.1)),
     )
 
 

@@ -71,7 +71,7 @@ class Fluid {
 
     // `halos` is empty, or holds those of the high parts, low parts, light and background.
     void sweep(int axis, int boundary, int64_t start, int64_t length, float step, py::object light,
-               bool hold, const Arrays &halos) const {
+               bool hold, bool spares_ripples, const Arrays &halos) const {
         const int fields = fluid.fields;
         if (axis < 0 || axis > 2 || boundary < 0 || boundary > PF_WALL || start < 0 ||
             start + shape[axis] > length || (hold && !fluid.held) ||
@@ -81,6 +81,7 @@ class Fluid {
         along.axis = axis, along.boundary = pf_boundary(boundary);
         along.start = start, along.length = length, along.step = step;
         along.light = view_of(light, shape), along.hold = hold;
+        along.spares_ripples = spares_ripples;
         if (!halos.empty()) {
             Extent ends = shape;
             ends[axis] = 2 * PF_FLOW_HALO;

@@ -100,6 +100,12 @@ class Light {
         held_shapes[index] = std::move(shapes);
     }
 
+    // Whether the next stages are those between the planes.
+    void set_between(bool between) {
+        require(light.halved || !between, "no wave lies between the planes");
+        light.between = between;
+    }
+
     // Lets go of the pass's arrays.
     void end() {
         light.tallies = nullptr;
@@ -131,7 +137,7 @@ class Light {
         require(threads > 0 && place >= 0 && place < light.block_planes, "no such stage");
         const bool of_two_sweeps = mode == PF_UP || mode == PF_DOWN;
         require(!of_this_pass.empty() && (mode == PF_OBSERVE) == !light.tallies &&
-                    (!of_two_sweeps || (light.record && light.block_planes > 1)),
+                    (!of_two_sweeps || (light.record && light.block_planes > 1 && !light.between)),
                 "the pass that was begun has no such stage");
         py::gil_scoped_release released;
         pf_interact(variant, &light, mode, place, threads);
@@ -229,6 +235,9 @@ class Light {
         made.upper = carrier(given["upper"]);
         made.lower = carrier(given["lower"]);
         made.saturation = given["saturation"].cast<float>();
+        made.length = given["length"].cast<float>();
+        made.between = given["between"].cast<bool>();
+        light.halved |= made.between;
         made.turns_light = given["turns_light"].cast<bool>();
         made.noisy = given["noisy"].cast<bool>();
         made.stream = given["stream"].cast<uint32_t>();
@@ -261,6 +270,9 @@ class Light {
                 held.push_back(overlap);
                 light.star = false;
             }
+            require(!made.between ||
+                        (light.lights[pump].of_beams && light.lights[daughter].of_beams),
+                    "only the beams meet between the planes");
             forward &= is_forward(&light, pump) && is_forward(&light, daughter);
             light.star &=
                 pump == 0 && daughter == light.wave_count && !light.lights[daughter].of_beams;
@@ -328,6 +340,7 @@ const Subject subject([](py::module_ &module) {
         .def_property_readonly("recorded", &Light::recorded, "Planes in the record, for each z.")
         .def_property_readonly("lengths", &Light::lengths)
         .def("set_shapes", &Light::set_shapes)
+        .def("set_between", &Light::set_between)
         .def("end", &Light::end)
         .def("sweep", &Light::sweep, "The whole pass, fused.")
         .def("interact", &Light::interact, "One stage of local physics.")

@@ -51,6 +51,7 @@ typedef struct {
     float step;            /* dt / dx */
     pf_view light;         /* sum |a|^2 */
     bool hold;             /* whether this sweep would move the held background */
+    bool spares_ripples;   /* whether weak sound is to be damped less; see flow/move.simd.c */
     pf_view high_halo[PF_MOST_FIELDS], low_halo[PF_MOST_FIELDS], light_halo;
     pf_view background_halo[PF_MOST_FIELDS];
 } pf_axis_sweep;

@@ -20,6 +20,7 @@ typedef struct {
     const pf_fluid *fluid;
     int normal; /* the field of the velocity along the lines */
     float step; /* dt / dx */
+    bool spares_ripples;
     int64_t values, gap, pitch;
     const float *high, *low, *light;
     float *change, *work;

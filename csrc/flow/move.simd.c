@@ -68,6 +68,26 @@ STAGE(find_pressures, float electron_index) {
     }
 }
 
+/* What a wave of sound brings to a face, from its five jumps about there. `stiffness` is rho c^2.
+ *
+ * The ripples that tilted speckles drive are short along z, though they run across it. Upwinding
+ * along z would damp them faster than the ions do. So with `spares_ripples`, a weak wave has mostly
+ * the centred flux. The rest keeps it stable, and jumps of over 2 WEAK have none of it. */
+PF_INLINE vfloat brought(bool spares_ripples, vfloat courant, vfloat stiffness, vfloat far_behind,
+                         vfloat behind, vfloat ahead, vfloat far_ahead, vfloat farthest) {
+    const float WEAK = 0.05f, CENTRED = 0.875f;
+    vfloat found = outflow(courant, far_behind, behind, ahead, far_ahead);
+    if (spares_ripples) {
+        const vfloat largest = v_max(v_max(v_max(v_abs(far_behind), v_abs(behind)), v_abs(ahead)),
+                                     v_max(v_abs(far_ahead), v_abs(farthest)));
+        const vfloat share = clamp(2.0f - largest / (WEAK * stiffness), v_splat(0), v_splat(1));
+        const vfloat centred =
+            centred_outflow(courant, far_behind, behind, ahead, far_ahead, farthest);
+        found += CENTRED * share * (centred - found);
+    }
+    return within(found, STEEPEST * stiffness);
+}
+
 /* p + Z u comes up to a face and p - Z u down to it. The impedance Z grows where zones collide, as
  * a shock's speed does. */
 STAGE(meet_at_faces, float step) {
@@ -78,11 +98,11 @@ STAGE(meet_at_faces, float step) {
         const vfloat below = AT(MASS, i) * up_speed, above = AT(MASS, i + g) * down_speed;
 #define UP(k) (AT(IMBALANCE, i + (k) * g) + below * AT(U_JUMP, i + (k) * g))
 #define DOWN(k) (above * AT(U_JUMP, i + (k) * g) - AT(IMBALANCE, i + (k) * g))
-        const vfloat rising = within(outflow(step * up_speed, UP(-2), UP(-1), UP(0), UP(1)),
-                                     STEEPEST * below * AT(SOUND, i));
+        const vfloat rising = brought(l.spares_ripples, step * up_speed, below * AT(SOUND, i),
+                                      UP(-2), UP(-1), UP(0), UP(1), UP(2));
         const vfloat falling =
-            within(outflow(step * down_speed, DOWN(2), DOWN(1), DOWN(0), DOWN(-1)),
-                   STEEPEST * above * AT(SOUND, i + g));
+            brought(l.spares_ripples, step * down_speed, above * AT(SOUND, i + g), DOWN(2), DOWN(1),
+                    DOWN(0), DOWN(-1), DOWN(-2));
         const vfloat face_u = (rising - falling - p + above * u) / (below + above);
         const vfloat shift = step * (FIELD(l.normal, i) + face_u);
         /* The light stands still, so the fluid feels it where it will be half way through. */

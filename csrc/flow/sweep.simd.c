@@ -114,6 +114,7 @@ static void find_changes(const bundle *b, const float *high, const float *low, c
         const pf_line line = {.fluid = b->fluid,
                               .normal = PF_UZ + b->sweep->axis,
                               .step = b->sweep->step,
+                              .spares_ripples = b->sweep->spares_ripples,
                               .values = values - start < each ? values - start : each,
                               .gap = b->along,
                               .pitch = b->layout.pitch,

@@ -27,7 +27,20 @@ PF_INLINE vfloat outflow(vfloat courant, vfloat far_behind, vfloat behind, vfloa
     return clamp(stays * series, least, most);
 }
 
-/* The same for a flow that goes `up` the axis or down it. `jumps` points at the face. */
+/* The same to sixth order, from one more difference and with no bounds. Its stencil is centred on
+ * the face, so it hardly damps a wave however few zones that spans. */
+PF_INLINE vfloat centred_outflow(vfloat courant, vfloat far_behind, vfloat behind, vfloat ahead,
+                                 vfloat far_ahead, vfloat farthest) {
+    const vfloat before = behind - far_behind, bend = ahead - behind, after = far_ahead - ahead;
+    const vfloat third = after - bend, fourth = third - (bend - before);
+    const vfloat fifth = (farthest - far_ahead - after) - third - fourth;
+    vfloat series = fourth + (0.5f - 1.0f / 6 * courant) * fifth;
+    series = third - (0.4f + 0.2f * courant) * series;
+    series = bend + (0.5f - 0.25f * courant) * series;
+    return (1.0f - courant) * (0.5f * ahead - (1.0f / 6 + 1.0f / 6 * courant) * series);
+}
+
+/* `outflow` for a flow that goes `up` the axis or down it. `jumps` points at the face. */
 PF_INLINE vfloat upwind(vint up, vfloat courant, const float *jumps, int64_t gap) {
     const vfloat below = v_load(jumps - gap), above = v_load(jumps + gap);
     const vfloat far = choose(up, v_load(jumps - 2 * gap), v_load(jumps + 2 * gap));

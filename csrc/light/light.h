@@ -54,11 +54,13 @@ typedef struct {
     const bool *live;        /* per plane: whether the plasma wave exists there */
     pf_carrier upper, lower; /* its own carrier is the first less the second */
     float saturation;        /* the damping grows by this times |N|^2 */
+    float length;            /* over which light meets it, in zones: 1, or a half */
     uint32_t stream;
     int poles, first_coupling, coupling_count;
     int quanta_row; /* of the deposits, for an ion wave */
     int tally;      /* which counts the photons that it scatters, or their negative if < 0; or 0 */
     bool noisy, ion_wave;
+    bool between;     /* whether it lies half a zone before its plane; see `halved` */
     bool turns_light; /* whether its first daughter's kept light turns with it; in a star, all do */
 } pf_plasma_wave;
 
@@ -95,6 +97,9 @@ typedef struct {
     int wave_count, forward_waves;   /* those that couple only forward light are first */
     bool tilted;                     /* whether the deposits have PF_PUSH_X and PF_PUSH_Y */
     bool star;                       /* plasma wave i has one coupling: the laser to light i + 1 */
+    /* Whether any plasma wave lies between the planes. The forward light then crosses each zone in
+     * two hops, and after the first comes a stage, with `between` set, for those waves alone. */
+    bool halved, between;
     pf_light_wave lights[PF_MAX_LIGHT_WAVES];
     pf_plasma_wave waves[PF_MAX_PLASMA_WAVES];
     pf_coupling couplings[PF_MAX_COUPLINGS]; /* in the order of their plasma waves */

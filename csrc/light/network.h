@@ -37,6 +37,7 @@ PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s, pf_all
     const pf_passage passage = begin_passage(light, &light->lights[couplings[0].daughter],
                                              is_forward(light, couplings[0].daughter), s);
     const vcomplex zero = c_make(v_splat(0), v_splat(0));
+    const float coupling = light->coupling * wave->length;
     vfloat fluxes[PF_STRAND_ZONES], photons = v_splat(0);
     pf_arrival all[PF_STRAND_ZONES];
     pf_strand_values beats;
@@ -58,7 +59,7 @@ PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s, pf_all
             const vcomplex match = matched(light, pair, &step, s, j, density, fluxes[j]);
             const pf_arrival one = pair_arrival(b[pair.pump], b[pair.daughter], &o, s, j);
             all[j].beat = c_add(all[j].beat, c_mul_conj(one.beat, match));
-            all[j].lead += one.lead * c_norm(match) * (density * light->coupling);
+            all[j].lead += one.lead * c_norm(match) * (density * coupling);
         }
         if (several)
             turn_pair(pair, &o, s, -1, b);
@@ -79,7 +80,7 @@ PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s, pf_all
                 const vfloat prompt = o.at[PF_PROMPT] / (density + o.at[PF_SCREENING]);
                 ripple = c_add(ripple, c_scale(all[j].beat, prompt));
             }
-            const vcomplex h = c_scale(c_mul(ripple, match), density * light->coupling);
+            const vcomplex h = c_scale(c_mul(ripple, match), density * coupling);
             const vcomplex beat = pair_exchange(b[pair.pump], b[pair.daughter], &o, s, j, h);
             photons += scattered_photons(h, beat);
             beats[j] = c_add(beats[j], c_mul_conj(beat, match));
@@ -117,11 +118,16 @@ PF_INLINE void pass_lights(const pf_light *light, bool beams, pf_strand s, const
     }
 }
 
+/* Whether this stage has this light wave in this plane. */
+PF_INLINE bool takes_part(const pf_light *light, int index, pf_strand s) {
+    return s.z < light->lights[index].reach && (!light->between || light->lights[index].of_beams);
+}
+
 PF_INLINE void load_lights(const pf_light *light, pf_strand s, pf_all_light b) {
     const int64_t pitch = light->pitch, floats = light_plane(light);
     for (int i = 0; i < light->light_count; i++) {
         const pf_light_wave *ring = &light->lights[i];
-        if (s.z >= ring->reach)
+        if (!takes_part(light, i, s))
             continue;
         load_light(arriving_plane(light, i, s) + s.first, pitch, s, b[i]);
         if (s.kind.mode == PF_DOWN && ring->kept)
@@ -134,7 +140,7 @@ PF_INLINE void load_lights(const pf_light *light, pf_strand s, pf_all_light b) {
  * favoured. */
 PF_INLINE int wave_in_turn(const pf_light *light, pf_strand s, int turn) {
     if (!light->lights[1].of_beams ||
-        (light->step + (uint64_t)(s.z % light->block_planes)) % 2 == 0)
+        (light->step + (uint64_t)(s.z % light->block_planes) + light->between) % 2 == 0)
         return turn;
     const int forward = light->forward_waves;
     return turn < forward ? forward - 1 - turn : light->wave_count - 1 - (turn - forward);
@@ -143,13 +149,16 @@ PF_INLINE int wave_in_turn(const pf_light *light, pf_strand s, int turn) {
 PF_INLINE void interact_network(const pf_light *light, pf_strand s, vfloat tally[]) {
     const pf_mode mode = s.kind.mode;
     const int64_t pitch = light->pitch, floats = light_plane(light);
-    const bool observed =
-        mode == PF_OBSERVE && light->observed >= 0 && s.z < light->lights[light->observed].reach;
+    const bool between = light->between;
+    const bool observed = mode == PF_OBSERVE && !between && light->observed >= 0 &&
+                          s.z < light->lights[light->observed].reach;
     vfloat relief[PF_STRAND_ZONES];
-    find_relief(light, s, relief);
     pf_all_light b;
     load_lights(light, s, b);
-    pass_lights(light, true, s, relief, b, tally);
+    if (!between) {
+        find_relief(light, s, relief);
+        pass_lights(light, true, s, relief, b, tally);
+    }
     if (observed)
         store_light(s.record + s.first, pitch, s, b[light->observed]);
 
@@ -159,16 +168,17 @@ PF_INLINE void interact_network(const pf_light *light, pf_strand s, vfloat tally
                 if (s.z < light->lights[i].reach)
                     store_light(s.record + i * floats + s.first, pitch, s, b[i]);
         const int wave = wave_in_turn(light, s, w);
-        if (light->waves[wave].live[s.z])
+        if (light->waves[wave].between == between && light->waves[wave].live[s.z])
             scatter_off(light, wave, s, b, tally);
     }
 
     if (observed)
         average_into(s.record + s.first, pitch, s, b[light->observed]);
-    pass_lights(light, false, s, relief, b, tally);
+    if (!between)
+        pass_lights(light, false, s, relief, b, tally);
     for (int i = 0; i < light->light_count; i++) {
         const bool forward = is_forward(light, i);
-        if (s.z < light->lights[i].reach && advances(mode == PF_OBSERVE ? PF_UP : mode, forward))
+        if (takes_part(light, i, s) && advances(mode == PF_OBSERVE ? PF_UP : mode, forward))
             store_light(ring_plane(&light->lights[i], s.block, floats) + s.first, pitch, s, b[i]);
     }
 }

@@ -8,6 +8,7 @@ typedef struct {
     const pf_light *light;
     const pf_diffraction *plan;
     void (*interact)(const pf_light *, pf_mode, int64_t, float *);
+    pf_light *own;  /* the thread's copy of the table, if it observes or the zones are halved */
     float *scratch; /* for diffraction */
     float *record;  /* the forward light of a long step's block, or the copies that are observed */
 } worker;
@@ -51,6 +52,17 @@ static void diffract_forward(const worker *w, int64_t z) {
         diffract(w, &w->light->lights[index], z);
 }
 
+/* Brings the forward light to plane z. `mode` is PF_CLASSICAL or PF_OBSERVE. */
+static void arrive(const worker *w, pf_mode mode, int64_t z) {
+    diffract_forward(w, z);
+    if (w->light->halved) {
+        w->own->between = true;
+        w->interact(w->own, mode, z, NULL);
+        w->own->between = false;
+        diffract_forward(w, z);
+    }
+}
+
 static void diffract_backward(const worker *w, int64_t z) {
     for (int index = w->light->forward_lights; index < w->light->light_count; index++)
         diffract(w, &w->light->lights[index], z);
@@ -61,9 +73,9 @@ static int64_t block_stop(const pf_light *light, int64_t block) {
     return stop < light->planes ? stop : light->planes;
 }
 
-/* Works on copies of the block's forward light, so the rings stay as they are. `light` is the
- * thread's own copy of the table. */
-static void observe_block(worker w, pf_light *light, int64_t block) {
+/* Works on copies of the block's forward light, so the rings stay as they are. */
+static void observe_block(worker w, int64_t block) {
+    pf_light *const light = w.own;
     const int64_t plane = light_plane(light);
     for (int index = 0; index < light->forward_lights; index++) {
         pf_light_wave *const ring = &light->lights[index];
@@ -75,7 +87,7 @@ static void observe_block(worker w, pf_light *light, int64_t block) {
     }
     w.light = light;
     for (int64_t z = block * light->block_planes; z < block_stop(light, block); z++) {
-        diffract_forward(&w, z);
+        arrive(&w, PF_OBSERVE, z);
         w.interact(light, PF_OBSERVE, z, light->record ? light->record + z * plane : NULL);
     }
 }
@@ -86,13 +98,13 @@ static void sweep_block(const worker *w, int64_t block) {
     const int64_t recorded = recorded_planes(light, PF_UP) * light_plane(light);
     if (!takes_two_sweeps(light)) {
         for (int64_t z = first; z < stop; z++) {
-            diffract_forward(w, z);
+            arrive(w, PF_CLASSICAL, z);
             w->interact(light, PF_CLASSICAL, z, NULL);
             diffract_backward(w, z);
         }
     } else {
         for (int64_t z = first; z < stop; z++) {
-            diffract_forward(w, z);
+            arrive(w, PF_CLASSICAL, z);
             w->interact(light, PF_UP, z, w->record + (z - first) * recorded);
         }
         for (int64_t z = stop - 1; z >= first; z--) {
@@ -119,15 +131,15 @@ void pf_sweep(pf_variant variant, const pf_light *light, const pf_diffraction *p
     {
         const uint64_t mode = pf_flush_denormals();
         float *const own = scratch + pf_thread() * share;
-        const worker w = {light, plan, PF_SELECT_OR_SCALAR(variant, pf_interact_plane), own,
-                          own + diffraction_scratch(plan)};
         pf_light copy;
-        if (observe)
+        if (observe || light->halved)
             copy = *light;
+        const worker w = {light, plan, PF_SELECT_OR_SCALAR(variant, pf_interact_plane),
+                          &copy, own,  own + diffraction_scratch(plan)};
 #pragma omp for schedule(dynamic, run) nowait
         for (int64_t block = 0; block < blocks; block++)
             if (observe)
-                observe_block(w, &copy, block);
+                observe_block(w, block);
             else
                 sweep_block(&w, block);
         pf_restore_denormals(mode);

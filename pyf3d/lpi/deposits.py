@@ -38,6 +38,7 @@ def convert(
     for name, row in quanta_rows(waves.table).items():
         response = waves.plasma_waves[name].response
         beat = response.wave.carrier
+        scales[row] *= response.wave.length
         k = np.empty((box.shape[0], 3, 1, 1), np.float32)  # along z, x and y, over c
         k[:, 0, 0, 0] = optics.beat_index(beat)[box.slices[0]] / LIGHT_SPEED
         k[:, 1:, 0, 0] = np.divide(beat.across, LIGHT_SPEED)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, ClassVar
 
 from pyf3d import units
@@ -369,23 +369,27 @@ class CBET(WaveProcess):
         return -1, 0, ""
 
     def _couplings(self, site: Site) -> list[Coupling]:
-        """A pair has two waves, one for each sign of the frequency in the plasma's frame."""
+        """A pair has two waves, one for each sign of the frequency in the plasma's frame. If
+        its speckles slide far in a zone, it has two more between the planes."""
         couplings = []
         for pair in combinations(range(len(site.lasers)), 2):
             if not ((planes := site.meeting(*pair)) and site.may_trade(*pair)):
                 continue
-            for giver, taker in (pair, pair[::-1]):
+            places = (False, True) if site.halves_zones(*pair) else (False,)
+            for between, (giver, taker) in product(places, (pair, pair[::-1])):
                 pump, daughter = site.lasers[giver], site.lasers[taker]
                 wave = PlasmaWave(
-                    name=f"ion_wave_{pump.name}_to_{daughter.name}",
+                    name=f"ion_wave_{pump.name}_to_{daughter.name}{'_between' if between else ''}",
                     kind="ion",
                     carrier=Beat(pump.carrier, daughter.carrier),
-                    stream=_stream_number(15, giver, taker),
+                    stream=_stream_number(14 if between else 15, giver, taker),
                     noise=False,
                     saturation=self.saturation,
                     trapping=self.trapping,
                     detrapping=self.detrapping,
                     planes=planes,
+                    length=1 / len(places),
+                    between=between,
                 )
                 couplings.append(Coupling(pump, daughter, wave))
         return couplings

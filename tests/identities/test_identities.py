@@ -95,6 +95,51 @@ def test_fields_and_history_are_the_same_on_any_ranks_and_threads(serial, tmp_pa
     assert [name for name in serial if found[name].tobytes() != serial[name].tobytes()] == []
 
 
+HALVED = """
+    import sys
+    import numpy as np
+    import pyf3d as pf
+    from pyf3d.lpi.plan import planner
+
+    planner.THREADED_ZONES = 0
+    threads, across, stop = map(int, sys.argv[1:])
+    beams = [
+        pf.Beam(0.351, 1e15, profile=pf.PhasePlate(8), angle=(angle, 0), detuning=angle / 8)
+        for angle in (12, -12)
+    ]
+    with pf.Simulation(
+        pf.Grid((32, 32, 96), (32, 1, 12)),
+        pf.Plasma(lambda x, y, z: 0.06 + 1e-4 * z, 3, 1, "CH"),
+        beams,
+        [pf.Absorption(), pf.SBS(), pf.ForwardSRS(), pf.Hydro()],
+        planes_per_step=2,
+        threads=threads,
+        ranks=(across, 1, 1) if across else None,
+        directory="run",
+    ) as sim:
+        sim.step(stop)
+        found = {name: sim.gather(name) for name in sim.state} | dict(sim.history)
+    if sim.rank == 0:
+        np.savez("out.npz", **found)
+"""
+
+
+@pytest.mark.slow
+def test_beams_that_trade_twice_in_a_zone_do_so_alike_on_any_ranks_and_when_resumed(tmp_path):
+    def run(folder, ranks, *args):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        run_script(HALVED, tmp_path / folder, ranks, args=list(map(str, args)))
+        return dict(np.load(tmp_path / folder / "out.npz"))
+
+    straight, split = run("straight", None, 1, 0, 24), run("split", 2, 1, 2, 24)
+    run("resumed", None, 2, 0, 11)
+    resumed = run("resumed", 2, 1, 0, 24)
+    assert abs(straight["ion_wave_laser1_to_laser2_between"]).max() > 1e-4
+    assert [name for name in straight if resumed[name].tobytes() != straight[name].tobytes()] == []
+    for name in ("laser1", "laser2", "ion_wave_laser1_to_laser2_between", "transmission_1"):
+        assert departure(split[name], straight[name]) < 1e-4
+
+
 def noisy(physics=None, **options):
     return simulation(
         pf.Grid((20, 30, 60), (20, 18, 40)),

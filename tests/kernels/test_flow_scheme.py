@@ -331,3 +331,35 @@ LAYOUTS = """
 @pytest.mark.slow
 def test_any_layout_and_threads_give_the_same_flow(tmp_path):
     assert run_script(LAYOUTS, tmp_path, 4, args=[ROOT / "tests"]).stdout.count("True") == 4
+
+
+PERIODIC = pf.Hydro(damping=0, boundaries="periodic")
+
+
+@pytest.mark.parametrize("variant", core.variants())
+@pytest.mark.parametrize("zones", [4, 8])
+def test_weak_sound_along_z_keeps_an_eighth_of_its_upwinding_under_tilted_speckles(variant, zones):
+    def frequency(slanted):
+        rig = Rig(along(2, 24), helium(), PERIODIC, slanted=slanted, variant=variant)
+        shape = np.cos(2 * np.pi * rig.z / zones)
+        rig.edit("uz", 1e-4 * shape)
+        samples = [(rig.run(0.2, 20)["uz"] * shape).sum() for _ in range(40)]
+        return complex_frequency(np.array(samples), 0.2)
+
+    found, upwind = frequency(True), frequency(False)
+    assert upwind.real < -1e-3 and found.real == pytest.approx(upwind.real / 8, rel=0.1)
+    sines = np.sin(2 * np.pi / zones * np.arange(1, 4))
+    assert found.imag == pytest.approx(SOUND * sines @ [45, -9, 1] / 30, rel=0.015)  # sixth order
+
+
+def test_a_shock_under_tilted_speckles_rings_little_and_noise_never_grows():
+    def after(slanted, density, duration):
+        rig = Rig(along(2, 128), helium(), PERIODIC, slanted=slanted)
+        rig.edit("ne", density(rig.z))
+        return rig.run(duration)["ne"]
+
+    spared, upwind = (after(on, lambda z: np.where(z < 64, 0.2, 0.05), 30) for on in (True, False))
+    assert spared.sum() == pytest.approx(16, rel=1e-6)
+    assert spared == pytest.approx(upwind, rel=0.02)
+    noise = 0.1 + 1e-3 * np.random.default_rng(0).normal(size=(128, 1, 1))
+    assert after(True, lambda z: noise, 1000).std() < 0.7 * noise.std()

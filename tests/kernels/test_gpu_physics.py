@@ -191,14 +191,15 @@ def test_crossing_beams_with_their_backscatter_and_flow(planes):
             ]
         ]
         physics = [pf.Absorption(), pf.CBET(saturation=0.01, trapping=True), pf.SBS(), pf.Hydro()]
-        grid = pf.Grid((9.6, 8, 21), (12, 10, 7))
-        medium = plasma(flow=(0.3, -0.2, 0.1))
+        grid = pf.Grid((9.6, 8, 31.5), (12, 10, 7))
+        medium = plasma(flow=(0.3, -0.2, 0.05))
         sim = pf.Simulation(grid, medium, beams, physics, planes_per_step=planes, device=device)
         sim.step(24)
         return sim
 
     sim = both(run)
     assert len(table_of(sim).pairs) == 3 and "laser3_y" in sim.state
+    assert sum(wave.between for wave in table_of(sim).waves) == 2  # of one pair
     assert abs(sim.history["transfer_laser1_to_laser2"][-1]) > 1e-4
 
 

@@ -149,6 +149,7 @@ def test_one_plane_of_local_physics(variant, uniform, zones, rows, polarisations
         | {"coefficients": coefficients(), "noisy": 1, "turns_light": False, "stream": i}
         | {"upper": lights[pairs[0][0]]["carrier"], "lower": lights[pairs[0][1]]["carrier"]}
         | {"couplings": [(*pair, None, None) for pair in pairs], "tally": 0}
+        | {"length": 0.5 if rows is NETWORK and i == 2 else 1, "between": False}
         | {"quanta_row": [None, 2, 4, None][i]}
         | {"live": np.ones(1, bool), "saturation": 0.1 * extras}
         | {"trapping": table(core.TRAP_ROWS) if traps else None, "trapped": abs(field(1)[:, :1])}
@@ -188,13 +189,14 @@ def test_one_plane_of_local_physics(variant, uniform, zones, rows, polarisations
         flux = fade(lights[wave["couplings"][0][1]]) / (k(upper) * k(lower)) ** 0.5
         pairs = [(b[pump], b[daughter]) for pump, daughter, *_ in wave["couplings"]]
         beat = flux * sum(np.sum(b0 * b1.conj(), 0) for b0, b1 in pairs)
-        lead = 0.3 * n * flux**2 * sum(np.sum(abs(b0) ** 2 - abs(b1) ** 2, 0) for b0, b1 in pairs)
+        strength = 0.3 * n * wave["length"]
+        lead = strength * flux**2 * sum(np.sum(abs(b0) ** 2 - abs(b1) ** 2, 0) for b0, b1 in pairs)
         share = (3 * r / (6 + nu * s)).sum(0).real
         known, divisor = N - 1j * share * g * beat, np.maximum(1 - share * g * lead, 0.5)
         most = nu * wave["saturation"] * abs(known) ** 2
         extra = most / (divisor + share * most) ** 2
         met = known / (divisor + share * extra)
-        h, push = 0.3 * n * flux * met, -extra * met
+        h, push = strength * flux * met, -extra * met
         cos, sin = (1 - abs(h) ** 2) / (1 + abs(h) ** 2), 2 * h / (1 + abs(h) ** 2)
         for pump, daughter, *_ in wave["couplings"]:
             b0, b1 = b[pump], b[daughter]
@@ -350,7 +352,7 @@ def test_trapping_never_adds_to_the_energy_of_any_states(poles):
     wave |= {"shapes": np.stack([s, r, n, n / r], -1)[None].astype(np.complex64).view(np.float32)}
     wave |= {"trapped": np.full((1, 1, zones), 3, np.float32), "live": np.ones(1, bool)}
     wave |= {"upper": carriers[0], "lower": carriers[1], "couplings": [(0, 1, None, None)]}
-    wave |= {"quanta_row": 2, "saturation": 0, "tally": 0}
+    wave |= {"quanta_row": 2, "saturation": 0, "tally": 0, "length": 1, "between": False}
     layout = {"zones": zones, "pitch": zones, "planes": 1, "first_plane": 0, "block_planes": 1}
     layout |= {"uniform": False, "seed": 0, "medium": aligned_zeros((1, 2, zones)), "rim": None}
     layout |= {"coupling": 0, "polarisations": 1, "zone_index": None, "temperature": None}

@@ -378,22 +378,70 @@ def test_a_detuning_that_a_quads_zones_cannot_follow_is_refused():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pyf3d.ModelWarning")
-@pytest.mark.parametrize(
-    "fewer",
-    [256, pytest.param(128, marks=pytest.mark.xfail(strict=True, reason="a swing is 0.09 off"))],
-)
-def test_strong_transfer_with_flow_does_not_depend_on_the_zones(fewer):
-    """The beams trade their power to and fro before they settle."""
+@pytest.mark.parametrize("process", [pf.CBET, pf.Hydro])
+def test_strong_transfer_does_not_depend_on_the_zones(process):
+    """The beams trade their power to and fro before they settle. In the longest zones, a speckle
+    slides past a whole one of the other beam's."""
 
     def traded(zones):
         beams = pair(2, (12, -12), 6e14, 6e14, profile=PLATE)
-        sim = simulation(beams, pf.Grid((32, 32, 1000), (48, 1, zones)), physics=[pf.Hydro()])
+        sim = simulation(beams, pf.Grid((32, 32, 1000), (48, 1, zones)), physics=[process()])
         probe_gain(sim, 31)
         return sim.history["transmission_1"].interp(time=np.arange(5, 30.0)).values
 
-    coarse, fine = traded(fewer), traded(512)
+    coarse, middle, fine = traded(128), traded(256), traded(512)
     assert np.ptp(fine) > 1
     assert coarse == pytest.approx(fine, abs=0.08)
+    assert middle == pytest.approx(fine, abs=0.08)
+    assert coarse.mean() == pytest.approx(fine.mean(), rel=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::pyf3d.ModelWarning")
+@pytest.mark.parametrize("across", [48, 49], ids=["fused", "in stages"])
+def test_beams_that_trade_twice_in_a_zone_keep_energy_and_momentum(across):
+    """Their meetings are then a quarter of a zone early, which is 3% of this box."""
+    plasma = pf.Plasma(0.06, 3, 0.7, "C5H12")
+
+    def settled(zones):
+        beams = pair(2.2, (12, -12), 6e14, 6e14, profile=PLATE)
+        sim = simulation(beams, pf.Grid((32, 32, 64), (across, 1, zones)), plasma)
+        probe_gain(sim, 10)
+        return sim
+
+    sim, fine = settled(8), settled(16)
+    assert "ion_wave_laser1_to_laser2_between" in set(sim.state) - set(fine.state)
+    given = last(sim, "transfer_laser1_to_laser2")
+    assert given > 0.05 and given == pytest.approx(
+        last(fine, "transfer_laser1_to_laser2"), rel=0.03
+    )
+    assert 2 * given == pytest.approx(last(sim, "transmission_laser2") - 1, rel=0.01)
+    assert abs(sim.history["energy_error"]).max() < 1e-5
+    turned = 2 * np.sqrt(0.94) * np.sin(np.radians(12)) * given * 1.2e15 / 299792458
+    assert float(sim.gather("light_force_x").mean()) * 64e-4 == pytest.approx(turned, rel=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::pyf3d.ModelWarning")
+def test_a_flow_along_z_bends_a_tilted_beam_alike_in_any_zones_that_are_allowed():
+    def mean_kx(sim, time):
+        sim.step(round((time - sim.time) / sim.dt))
+        tilt = 2 * np.pi / 0.351 * np.sqrt(0.94) * np.sin(np.radians(12))
+        light = sim.gather("laser_exit").values[0] * np.exp(-1j * tilt * sim.grid.x)
+        return np.average(
+            np.fft.fftfreq(64, 40 / 64 / 2 / np.pi), weights=abs(np.fft.fft(light)) ** 2
+        )
+
+    def bent(zones):
+        grid, plasma = (
+            pf.Grid((40, 32, 250), (64, 1, zones)),
+            pf.Plasma(0.06, 3, 1, "He", flow=(0, 0, -1)),
+        )
+        sim = simulation([beam(5e14, profile=PLATE, angle=(12, 0))], grid, plasma, [pf.Hydro()])
+        return np.diff([mean_kx(sim, time) for time in (1.5, 12)]).item()
+
+    with pytest.raises(pf.Error, match=r"tilted channels of beams\[0\].* 64 x 1 x 75 zones"):
+        bent(64)
+    fine = bent(192)
+    assert fine > 0.03 and bent(75) == pytest.approx(fine, rel=0.05)
 
 
 def test_the_manuals_deck_agrees_with_its_estimate(capsys):

@@ -35,7 +35,7 @@ class Rig:
         variant = options.get("variant") or vector_variant(world)
         threads = options.get("threads", 1)
         self.medium = Medium(plasma, grid, 0.351, parts.box, world, variant, threads)
-        self.flow = Flow(hydro, conduction, self.medium)
+        self.flow = Flow(hydro, conduction, self.medium, options.get("slanted", False))
         self.table = np.zeros((self.box.shape[0], 4, planes.pitch(self.box)), np.float32)
         self.drive = planes.unpadded(self.table, self.box).swapaxes(0, 1)
         z, y, x = self.box.slices

@@ -214,6 +214,8 @@ class Kernels:
             "trapped": self._waves.volumes.get(arrays.trapped_name(wave)),
             "live": self._table(response.live),
             "saturation": wave.saturation**-2 if wave.saturation else 0.0,
+            "length": wave.length,
+            "between": wave.between,
             "noisy": wave.noise,
             "turns_light": wave is table.leading_wave(table.daughter_of(wave)),
             "stream": wave.stream,

@@ -58,6 +58,17 @@ class StagedSweeper(Sweeper):
     def interact(self, mode: Any, place: int) -> None:
         self.kernel.interact(mode, place)
 
+    def _arrive(
+        self, planes: Sequence[Array], mode: Any, place: int, tallies: Array | None
+    ) -> None:
+        """Bring the forward light to plane `place`, past any waves that lie between planes."""
+        self._diffraction.diffract(self._forward, planes, place, tallies)
+        if self.waves.table.halves_zones:
+            self.kernel.set_between(True)
+            self.interact(mode, place)
+            self.kernel.set_between(False)
+            self._diffraction.diffract(self._forward, planes, place, tallies)
+
     def step(self, step: int, tallies: Array, deposits: Array | None) -> float:
         diffraction, places = self._diffraction, range(self.waves.block_planes)
         waited = diffraction.waited
@@ -65,7 +76,7 @@ class StagedSweeper(Sweeper):
         backward_planes = [self.rings[wave].planes for wave in self._backward]
         self.kernel.begin_step(step, self.waves.laser.turns, tallies, self._record, deposits)
         for place in places:
-            diffraction.diffract(self._forward, self._forward_planes, place, tallies)
+            self._arrive(self._forward_planes, core.Mode.CLASSICAL, place, tallies)
             self.interact(core.Mode.UP if two_sweeps else core.Mode.CLASSICAL, place)
         for place in reversed(places):
             if two_sweeps:
@@ -79,6 +90,6 @@ class StagedSweeper(Sweeper):
             copy[...] = planes
         self.kernel.begin_observing(wave, self.waves.laser.turns, copies, record, deposits)
         for place in range(self.waves.block_planes):
-            self._diffraction.diffract(self._forward, copies, place, None)
+            self._arrive(copies, core.Mode.OBSERVE, place, None)
             self.interact(core.Mode.OBSERVE, place)
         self.kernel.end()

@@ -25,6 +25,12 @@ SPREADS = 0.5  # of the damping: speckles that spread a resonance by less need n
 # long alias the beats between their speckles, which then scatter the light to and fro.
 BEAT_ZONE = math.pi  # rad of the farthest mode in the beat of two envelopes, across a zone
 SLIDE_ZONE = 3 * math.pi  # and along a zone, as the speckles of one slide past the other's
+# Strong transfer needs the beams to meet at least this often. Its error goes as the square of the
+# slide, and from 2 pi the beats of the farthest modes alias. So longer zones are taken in halves.
+SLIDE_AT_ONCE = SLIDE_ZONE / 2
+# A flow along z crosses a tilted beam, and bends it. From this Mach number across the beam, the
+# channels that its speckles dig need this many zones to their shortest wavelength along z.
+BENDING_MACH, CHANNEL_ZONES = 0.1, 4.0
 PATH_ERROR = 0.1  # by which a beam's path through a zone may differ from its envelope's
 
 
@@ -124,16 +130,50 @@ def _beat_width(entrance: Entrance, beams: Sequence[Beam], one: int, other: int)
     return total * (np.array(entrance.optics.grid.zones[:2]) > 1)
 
 
+def _parting(entrance: Entrance, pair: tuple[int, int]) -> np.ndarray:
+    """The largest difference of two envelopes' slopes, along x and y."""
+    tilts = [entrance.optics.wavenumber * np.array(entrance.tilts[each]) for each in pair]
+    slopes = [tilt[:, None] / _along_z(entrance, tilt) for tilt in tilts]
+    return np.asarray(abs(slopes[0] - slopes[1]).max(axis=1))
+
+
+def _slants(entrance: Entrance, beams: Sequence[Beam]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each envelope, along x and y: its steepest slope, and the farthest mode of its intensity
+    in rad/um. Their product is that mode's kz."""
+    for number, tilt in enumerate(entrance.optics.wavenumber * np.array(entrance.tilts)):
+        slopes = abs(tilt) / _along_z(entrance, tilt).min()
+        yield slopes, _beat_width(entrance, beams, number, number)
+
+
+def is_slanted(entrance: Entrance, beams: Sequence[Beam]) -> bool:
+    """Whether the channels of tilted speckles are so short along z that upwinding damps them."""
+    along = max((slopes * widths).max() for slopes, widths in _slants(entrance, beams))
+    return bool(along * entrance.optics.grid.spacing[2] > 2 * math.pi / FLUID_ZONES)
+
+
+def channel_needs(entrance: Entrance, beams: Sequence[Beam], mach: float) -> Iterator[Need]:
+    """Of a flow along z at up to this Mach number, through the channels of tilted beams."""
+    for bundle, (slopes, widths) in zip(entrance.bundles, _slants(entrance, beams), strict=True):
+        for slope, width in zip(slopes, widths, strict=True):
+            if width and slope * mach > BENDING_MACH:
+                cause = f"the flow along z through the tilted channels of beams[{bundle.beams[0]}]"
+                yield Need(2, 2 * math.pi / (slope * width) / CHANNEL_ZONES, cause)
+
+
+def slides_far(entrance: Entrance, beams: Sequence[Beam], pair: tuple[int, int]) -> bool:
+    """Whether the speckles of two envelopes pass each other too fast to trade once in a zone."""
+    slides = _beat_width(entrance, beams, *pair) * _parting(entrance, pair)
+    return bool(slides.max() * entrance.optics.grid.spacing[2] > SLIDE_AT_ONCE)
+
+
 def crossing_needs(
     entrance: Entrance, beams: Sequence[Beam], pair: tuple[int, int], rates: Rates
 ) -> Iterator[Need]:
     """Of two envelopes that trade power through a wave with these rates."""
-    optics, grid = entrance.optics, entrance.optics.grid
+    grid = entrance.optics.grid
     names = f"laser{pair[0] + 1} and laser{pair[1] + 1}"
     widths = _beat_width(entrance, beams, *pair)
-    tilts = [optics.wavenumber * np.array(entrance.tilts[each]) for each in pair]
-    slopes = [tilt[:, None] / _along_z(entrance, tilt) for tilt in tilts]
-    parting = abs(slopes[0] - slopes[1]).max(axis=1)
+    parting = _parting(entrance, pair)
     for axis in resolved_axes(grid):
         if widths[axis] * rates.crossing[axis] * grid.spacing[axis] > SPREADS * rates.damping:
             yield Need(axis, BEAT_ZONE / widths[axis], f"the speckles in the beat of {names}")

@@ -78,15 +78,24 @@ def least_phase_speed(entrance: Entrance, beams: Sequence[Beam], one: int, other
     return max(float((apart - bands).min()), 0.0) / max(float(k) * optics.wavenumber, 1e-9)
 
 
+def _sound(medium: Medium, some: slice) -> np.ndarray:
+    """Its speed in um/ps, in these of the box's planes."""
+    fields, ions = medium.fields, mixture(medium.plasma.ions, medium.fields, some)
+    energy = ions.mean_charge * fields["Te"][some] + 5 / 3 * fields["Ti"][some]
+    squared = energy / ions.mean_mass * (ELECTRON_MASS_AMU / ELECTRON_REST_ENERGY)
+    return np.asarray(LIGHT_SPEED * np.sqrt(squared))
+
+
 def fastest_sound(medium: Medium, flows: Sequence[str]) -> float:
     """Collective. The speed of ion waves in um/ps, with these components of the flow."""
-    fastest, fields = 0.0, medium.fields
+    fastest = 0.0
     for some in medium.slices():
-        ions = mixture(medium.plasma.ions, fields, some)
-        energy = ions.mean_charge * fields["Te"][some] + 5 / 3 * fields["Ti"][some]
-        sound = LIGHT_SPEED * np.sqrt(
-            energy / ions.mean_mass * (ELECTRON_MASS_AMU / ELECTRON_REST_ENERGY)
-        )
-        flow = functools.reduce(np.hypot, (fields[name][some] for name in flows))
-        fastest = max(fastest, (sound + flow).max())
+        flow = functools.reduce(np.hypot, (medium.fields[name][some] for name in flows))
+        fastest = max(fastest, (_sound(medium, some) + flow).max())
     return medium.world.maximum(fastest)
+
+
+def mach_along_z(medium: Medium) -> float:
+    """Collective. The largest Mach number of the flow along z."""
+    own = (abs(medium.fields["uz"][some]) / _sound(medium, some) for some in medium.slices())
+    return medium.world.maximum(max(each.max() for each in own))

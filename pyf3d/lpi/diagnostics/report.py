@@ -25,7 +25,9 @@ def _envelopes(plan: Plan) -> list[str]:
     for (one, other), response in plan.pairs.items():
         first, stop = response.wave.planes or (0, plan.optics.grid.zones[2])
         names = f"{table.lasers[one].name} and {table.lasers[other].name}"
-        lines.append(f"CBET     {names}, from z = {first * dz:.4g} to {stop * dz:.4g} um")
+        where = f"from z = {first * dz:.4g} to {stop * dz:.4g} um"
+        often = ", twice in each zone" if response.wave.length < 1 else ""
+        lines.append(f"CBET     {names}, {where}{often}")
     return lines
 
 

@@ -15,6 +15,7 @@ from pyf3d.lpi.beams.description import Beam
 from pyf3d.lpi.beams.profiles import BeamProfile
 from pyf3d.lpi.crossing import limits
 from pyf3d.lpi.crossing.bundles import Bundle
+from pyf3d.lpi.crossing.meetings import mach_along_z
 from pyf3d.lpi.plan import step_choice
 from pyf3d.lpi.plan.choices import Plan
 from pyf3d.lpi.plan.envelopes import saved_wavelengths
@@ -52,8 +53,11 @@ def check_step(plan: Plan) -> None:
 
 
 def zone_needs(plan: Plan, beams: Sequence[Beam]) -> list[limits.Need]:
-    """What the beats between these beams ask of the zones."""
-    needs = list(limits.fluid_needs(plan.entrance, beams)) if plan.problem.hydro else []
+    """Collective. What these beams' tilts, and the beats between them, ask of the zones."""
+    needs: list[limits.Need] = []
+    if plan.problem.hydro:
+        needs += limits.fluid_needs(plan.entrance, beams)
+        needs += limits.channel_needs(plan.entrance, beams, mach_along_z(plan.medium))
     for pair, response in plan.pairs.items():
         needs += limits.crossing_needs(plan.entrance, beams, pair, response.rates)
     return needs
@@ -64,7 +68,7 @@ def check_zones(plan: Plan, beams: Sequence[Beam], before: Sequence[Beam] = ()) 
     known = zone_needs(plan, before) if before else []
     needs = [need for need in zone_needs(plan, beams) if need not in known]
     otherwise = ""
-    if plan.problem.hydro and not plan.problem.cbet:
+    if plan.problem.hydro and not plan.problem.cbet and len(beams) > 1:
         otherwise = " Or leave out Hydro's damping, so that beams apart take an envelope each."
     limits.refuse_coarse(needs, plan.optics.grid, otherwise)
 

@@ -64,7 +64,7 @@ class Plan:
 
     @property
     def pairs(self) -> dict[tuple[int, int], Response]:
-        """The places of the laser's envelopes that trade power, and one of their two waves."""
+        """The places of the laser's envelopes that trade power, and one of their waves."""
         places = {light.name: place for place, light in enumerate(self.table.lasers)}
         return {
             (places[each.pump.name], places[each.daughter.name]): self.responses[each.wave.name]
@@ -89,6 +89,7 @@ class Plan:
                 [list(each.beams), list(each.sines), each.snaps] for each in self.entrance.bundles
             ],
             "pairs": [list(pair) for pair in self.pairs],
+            "halved_pairs": [list(pair) for pair, one in self.pairs.items() if one.wave.length < 1],
             "seed_lenses": self.seed_lenses,
             "counted": self.counted,
             "bounces": self.bounces,

@@ -19,6 +19,7 @@ from pyf3d.errors import InputError
 from pyf3d.lpi.beams.description import Beam
 from pyf3d.lpi.beams.profiles import PhasePlate
 from pyf3d.lpi.crossing.bundles import nearest_bundle, sines_of
+from pyf3d.lpi.crossing.limits import slides_far
 from pyf3d.lpi.crossing.meetings import FAR, fastest_sound, least_phase_speed, meeting_planes
 from pyf3d.lpi.linear.gain import USUAL_LIGHT, Tilt
 from pyf3d.lpi.optics import Optics, index
@@ -159,6 +160,11 @@ class PlasmaSite(Site):
         survey = self._survey
         speed = least_phase_speed(survey.entrance, survey.beams, one, other)
         return not speed or speed < FAR * self._fastest_wave
+
+    def halves_zones(self, one: int, other: int) -> bool:
+        if [one, other] in self._saved.get("pairs", []):
+            return [one, other] in self._saved.get("halved_pairs", [])
+        return slides_far(self._survey.entrance, self._survey.beams, (one, other))
 
     @functools.cached_property
     def _fastest_wave(self) -> float:

@@ -30,7 +30,7 @@ from pyf3d.lpi.waves.ring import positions
 from pyf3d.native import core
 from pyf3d.parallel.box import Box
 from pyf3d.parallel.layout import Layout, Ranks, even_layout
-from pyf3d.placement.pattern import Pattern, Phase, batch_planes, round_trips
+from pyf3d.placement.pattern import ALL_TO_ALLS, Pattern, Phase, batch_planes, round_trips
 from pyf3d.plasma.planes import HALO
 from pyf3d.plasma.sampling import varying_axes
 
@@ -85,6 +85,12 @@ def _pattern(problem: LaserProblem, plan: Plan, ranks: Ranks, box: Box, load: Lo
         threads=load.threads,
     )
     phases, hydro, period = list(light.phases), problem.hydro, plan.slow_steps or 1
+    if plan.table.halves_zones:
+        phases += [
+            each
+            for each in light.phases
+            if each.name.startswith("forward") and each.among in ALL_TO_ALLS
+        ]
     for axis, letter in enumerate("xyz"):
         face, moves = box.size // box.shape[2 - axis], 0.0
         for response in plan.responses.values():

@@ -12,6 +12,7 @@ from pyf3d.errors import InputError
 from pyf3d.lpi.backends.cpu import Cpu
 from pyf3d.lpi.backends.device import Device
 from pyf3d.lpi.beams.entrance import Entrance
+from pyf3d.lpi.crossing.limits import is_slanted
 from pyf3d.lpi.optics import Optics
 from pyf3d.lpi.plan import step_choice
 from pyf3d.lpi.plan.balance import balanced_starts
@@ -67,7 +68,8 @@ def _let_evolve(plan: Plan) -> Flow | None:
     was_uniform = medium.uniform
     flow = None
     if problem.hydro or problem.conduction:
-        flow = Flow(problem.hydro, problem.conduction, medium)
+        slanted = is_slanted(plan.entrance, problem.beams)
+        flow = Flow(problem.hydro, problem.conduction, medium, slanted)
     if medium.uniform != was_uniform:
         for response in plan.responses.values():
             response.refresh()

@@ -32,13 +32,14 @@ def _resample(old: Ring, new: Waves, light: LightWave, in_zones: Array) -> None:
             ring.planes[position] = old.leaving[0]
 
 
-def _phases(old: Waves, new: Waves, light: LightWave) -> np.ndarray:
+def _phases(old: Waves, new: Waves, light: LightWave, between: bool = False) -> np.ndarray:
     """What a new reference density adds to the light's phase where it couples in each plane. It is
-    counted from where the light enters. Only the beams cross a zone before they couple in it."""
+    counted from where the light enters. Only the beams cross a zone before they couple in it,
+    and not where they couple `between` the planes."""
     carrier, optics = light.carrier, new.optics
     steps = (old.optics.index(carrier) - optics.index(carrier)) * optics.wavenumber
     steps = steps[:: carrier.direction] * optics.grid.spacing[2]
-    phases = np.cumsum(steps) - (0 if isinstance(light.source, Beams) else steps)
+    phases = np.cumsum(steps) - (0 if isinstance(light.source, Beams) and not between else steps)
     return np.asarray(phases[:: carrier.direction][new.parts.box.slices[0]])
 
 
@@ -91,7 +92,8 @@ def carry_plasma_waves(old: Waves, new: Waves, rephase: bool) -> None:
         if wave.trapping:
             new.trapped[wave.name].values[own] = old.trapped[was].values[own]
         if rephase:
-            beat = _phases(old, new, pair.pump) - _phases(old, new, pair.daughter)
+            beat = _phases(old, new, pair.pump, wave.between)
+            beat -= _phases(old, new, pair.daughter, wave.between)
             _turn(states[own], beat[own], new.device)
         if deposited and wave.kind == "ion":
             quanta = old.volumes["deposits"][:, quanta_rows(old.table)[was]]

@@ -109,6 +109,10 @@ class Site:
         """Whether the beat of two of the laser's envelopes can resonate with an ion wave."""
         return True
 
+    def halves_zones(self, one: int, other: int) -> bool:
+        """Whether two of the laser's envelopes must trade twice in each zone."""
+        return False
+
     def peak(self, kind: str, direction: int) -> float:
         """The wavelength in um that gains most, when the laser scatters off this kind of wave."""
         return math.nan

@@ -10,6 +10,7 @@ from pyf3d.lpi.waves.density_wave import DensityWave
 from pyf3d.lpi.waves.moving import Moving
 from pyf3d.lpi.waves.ring import Ring
 from pyf3d.lpi.waves.trapped import TrappedParticles
+from pyf3d.native import core
 from pyf3d.parallel.box import Box
 from pyf3d.plasma import planes
 
@@ -30,6 +31,8 @@ class Waves:
             ring = Ring(
                 optics, light.carrier, plan.block_planes, rows[ring_name(light)], parts, device
             )
+            if ring.forward and table.halves_zones:
+                ring.path[:, core.DISTANCE] /= 2
             self.rings[light.name] = ring
         self.lasers = [self.rings[light.name] for light in table.lasers]
         self.laser = self.lasers[0]  # all rings have its shape of plane, and turn with it

@@ -136,6 +136,8 @@ class PlasmaWave:
     whole: str = ""  # the name of the field that sums it with others, if there is one
     planes: tuple[int, int] | None = None  # the first and the stop of those that it has; or all
     detrapping: float | None = None  # 1/ps; by default from the speckles and the collisions
+    length: float = 1.0  # over which light meets it in each zone, as a share of dz
+    between: bool = False  # whether it lies half a zone before each plane
 
 
 @dataclass(frozen=True)
@@ -245,6 +247,11 @@ class WaveTable:
     @property
     def is_tilted(self) -> bool:
         return any(light.carrier.is_tilted for light in self.lights)
+
+    @property
+    def halves_zones(self) -> bool:
+        """Whether the forward light crosses a zone in two hops, to meet waves between planes."""
+        return any(wave.between for wave in self.waves)
 
     @property
     def pairs(self) -> list[tuple[LightWave, LightWave]]:

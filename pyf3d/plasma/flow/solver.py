@@ -97,10 +97,17 @@ def footprint(
 
 class Flow:
     """Collective throughout. It keeps the fields named in `evolving` up to date in the medium, and
-    stores them. Make it while the medium still holds the deck's plasma, which is its background."""
+    stores them. Make it while the medium still holds the deck's plasma, which is its background.
+
+    `slanted`: whether tilted speckles drive ripples that are only a few zones long along z.
+    """
 
     def __init__(
-        self, hydro: Hydro | None, conduction: HeatConduction | None, medium: Medium
+        self,
+        hydro: Hydro | None,
+        conduction: HeatConduction | None,
+        medium: Medium,
+        slanted: bool = False,
     ) -> None:
         self._hydro = hydro
         self._medium = medium
@@ -128,7 +135,7 @@ class Flow:
             self.check("ne", medium.fields["ne"])
         remembered = VELOCITIES if damped else ()
         self._fluid = fluid = Fluid(medium, self.evolving, remembered, isothermal, held)
-        self._sweeps = Sweeps(fluid, self._boundaries) if hydro else None
+        self._sweeps = Sweeps(fluid, self._boundaries, slanted) if hydro else None
         self._held_pace = self._survey(None, 0.0)[1] if held else 0.0  # it is stepped too
         self._landau = None
         if hydro and damped:

@@ -16,7 +16,8 @@ Fields = list[np.ndarray | None]
 class Sweeps:
     """Collective. Axes and `boundaries` go along (z, y, x)."""
 
-    def __init__(self, fluid: Fluid, boundaries: Sequence[str]) -> None:
+    def __init__(self, fluid: Fluid, boundaries: Sequence[str], slanted: bool) -> None:
+        self._slanted = slanted
         self._fluid = fluid
         self._parts = parts = fluid.medium.parts
         self._boundaries = boundaries
@@ -77,4 +78,5 @@ class Sweeps:
             boundary = BOUNDARIES.index(self._boundaries[axis])
             place = parts.box.start[axis], parts.shape[axis]
             step = dt / fluid.medium.grid.spacing[2 - axis]
-            kernels.sweep(axis, boundary, *place, step, light, self._holds[axis], halos)
+            spares = self._slanted and axis == 0
+            kernels.sweep(axis, boundary, *place, step, light, self._holds[axis], spares, halos)
