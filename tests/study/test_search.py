@@ -8,6 +8,7 @@ import pytest
 from scipy.interpolate import PchipInterpolator
 from scipy.optimize import brentq
 
+from pyf3d.study.scan.heights import height, lift
 from pyf3d.study.scan.results import Mean, combined, threshold
 from pyf3d.study.scan.search import Range, Sample, find
 
@@ -94,7 +95,7 @@ def trials(problem, count):
 def test_the_stated_range_holds_the_truth():
     covered, near, runs = trials("intensity", 50)
     assert covered >= 0.86 and near >= 0.86  # 95%, less three errors of so few trials
-    assert runs <= 14
+    assert runs <= 10  # half of a grid's 7 points and 3 seeds
 
 
 @pytest.mark.thorough
@@ -103,8 +104,6 @@ def test_the_stated_range_holds_the_truth_19_times_in_20(problem):
     covered, near, runs = trials(problem, 400)
     print(f"in a median of {runs:g} runs")
     assert near >= 0.917  # three errors below 95%
-    if problem == "runs in 2D" and 0.85 < covered < 0.917:
-        pytest.xfail("It is 89% where seeds differ fivefold, as study/scan/search.py says.")
     assert 0.917 <= covered < 0.995  # a range that is never wrong is too wide
 
 
@@ -125,6 +124,29 @@ def test_any_smooth_curve_is_found_to_its_tolerance():
         assert found.least <= truth <= found.most
         assert abs(found.threshold - truth) <= span.allowed(truth, tolerance)
         assert find(samples[::-1], span, LEVEL, tolerance) == found
+        assert len(samples) <= 16
+
+
+@pytest.mark.parametrize("level", [1e-12, 1e-4, LEVEL, 0.5])
+def test_heights_are_e_folds_near_the_level_and_bright_seeds_lift_the_mean(level):
+    folds = np.array([-0.01, 0, 0.01])
+    np.testing.assert_allclose(height(level * np.exp(folds), level), folds, rtol=0.01, atol=1e-12)
+    reflectivities = np.append(0, np.geomspace(1e-6 * level, 1.5, 2000))
+    heights = height(reflectivities, level)
+    assert (np.diff(heights) > 0).all()
+    for scatter in (0.2, 0.6):
+        lucks = np.random.default_rng(0).gumbel(size=100_000)
+        draws = scatter * (lucks - lucks.mean()) / lucks.std() - lift(scatter, level)
+        assert np.interp(draws, heights, reflectivities).mean() == pytest.approx(level, rel=0.01)
+
+
+def test_a_gain_in_proportion_to_the_intensity_is_met_in_the_second_round():
+    def tang(intensity):
+        return brentq(lambda r: math.log(r * (1 - r) / 1e-9) / (1 - r) - 10 * intensity, 1e-9, 0.9)
+
+    truth = brentq(lambda intensity: tang(intensity) - LEVEL, 1, 2)
+    _, samples = search(exactly(tang), Range(0.6, 3.5), 0.05)
+    assert samples[2].value < truth < samples[3].value < 1.25 * samples[2].value
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Where a noisy reflectivity crosses a level, from runs that each have a seed of their own.
 
-Near the crossing, y = ln(R / level) is a straight line in the parameter, plus a bend of unknown
-size, plus normal scatter of unknown width. The bend makes distant runs count for little. The
-crossing is that of the mean of R over seeds, which lies half the scatter's variance above the line.
+Near the crossing, a run's height (see heights.py) is a straight line in the parameter, plus a bend
+of unknown size, plus normal scatter of unknown width. The bend makes distant runs count for little.
+The crossing is that of the mean of R over seeds, which the bright seeds lift above the line.
 """
 
 import math
@@ -12,20 +12,23 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from pyf3d.study.scan.heights import lift
+
 CONFIDENCE = 0.95
-BEND = 5.0  # e-folds of R, over which the slope may change by twice itself
+BEND = 10.0  # e-folds of R, over which the slope may change by twice itself
 SCATTERS = 24  # widths of the scatter that are weighed against each other
-LEAST_SCATTER, MOST_SCATTER = 1e-3, 3.0  # in ln R
-SKEW = 0.3  # how far the mean's height over the line may be from that of normal scatter
-NEAR = 2.0  # e-folds
+LEAST_SCATTER, MOST_SCATTER = 1e-3, 3.0  # e-folds
+SKEW = 0.3  # the lift's own error, as a share of half the scatter's variance
+NEAR = 4.0  # e-folds from the level, within which a run's bursts set the least scatter
 
 
 class Runs(NamedTuple):
     """In order of place."""
 
     places: np.ndarray  # from 0 at the range's low end to 1 at its high end
-    heights: np.ndarray  # ln(R / level)
+    heights: np.ndarray  # about ln(R / level)
     errors: np.ndarray  # of the heights, from each run's own bursts
+    level: float
 
 
 class Bracket(NamedTuple):
@@ -119,7 +122,8 @@ def _fit_about(runs: Runs, centre: float, slope: float, scatter: float) -> Fit:
     folds = abs(slope * offsets)
     length = min(BEND / abs(slope), 1.0)
     parabola = folds * abs(offsets) / length
-    farthest = np.maximum(folds, abs(runs.heights + scatter**2 / 2) - 2 * scatter)
+    from_line = abs(runs.heights + lift(np.array(scatter), runs.level))
+    farthest = np.maximum(folds, from_line - 3 * scatter)
     rest = farthest * np.maximum(farthest / BEND, abs(offsets)) ** 2
 
     nearness = 1 / (1 + (farthest / NEAR) ** 6)
@@ -133,7 +137,7 @@ def _fit_about(runs: Runs, centre: float, slope: float, scatter: float) -> Fit:
     misfit = (precisions * (runs.heights - best @ terms) ** 2).sum(axis=1) + best[:, 2] ** 2
     evidence = np.log(precisions).sum(axis=1) - np.linalg.slogdet(normal)[1] - misfit
     weights = np.exp((evidence - evidence.max()) / 2)
-    lines = best[:, :2] + np.outer(scatters**2 / 2, [1, 0])
+    lines = best[:, :2] + np.outer(lift(scatters, runs.level), [1, 0])
     return Fit(centre, scatters, weights / weights.sum(), lines, covariances[:, :2, :2])
 
 

@@ -29,15 +29,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pyf3d.study.scan.crossing import CONFIDENCE, Bracket, Fit, Runs, bracket_of, by_place, fit_of
+from pyf3d.study.scan.heights import height
 
-WIDE_GAP = 3.0  # e-folds between neighbouring runs, over which no line is trusted
-FEWEST_RUNS = 6  # fewer may agree by chance
-TAIL_RUNS = 24  # more, by a scatter of one e-fold: the mean of R then hangs on rare bright seeds
+WIDE_GAP = 3.0  # e-folds between neighbouring runs, over which a line is only a guess
+CLOSE = 2.0  # e-folds from the level, within which a run is worth fitting to
+BENT = 3  # a factor between two slopes of the curve, past which no line is even a guess
+STRADDLE = 0.05  # of a bracket's width: how far to each side of that guess the next runs go
+# The fewest runs, by their scatter in e-folds. Fewer may agree by chance, or miss the rare bright
+# seeds on which the mean of R then hangs.
+FEWEST_RUNS = {0.2: 8, 0.55: 10, 1.0: 30}
 REPEATS = 3  # seeds that must agree, at an end of the range or on each side of a jump
 CLEAN_JUMP = 6  # times the most that those seeds may differ
-WIDEST_STEP = (
-    0.6  # e-folds to each side, beyond which the scatter is no longer that at the crossing
-)
 LARGEST_ROUND = 16
 _TAIL = (1 - CONFIDENCE) / 2
 
@@ -95,9 +97,10 @@ class Finding:
 
 def _runs(samples: Sequence[Sample], span: Range, level: float) -> Runs:
     values, reflectivities, errors = np.array(sorted(samples)).T
-    reflectivities = np.maximum(reflectivities, 1e-30 * level)
     places = np.array([span.place(value) for value in values])
-    return Runs(places, np.log(reflectivities / level), np.nan_to_num(errors / reflectivities))
+    heights = height(reflectivities, level)
+    errors = heights - height(reflectivities - np.nan_to_num(errors) / 100, level)
+    return Runs(places, heights, 100 * errors, level)
 
 
 def _without_crossing(runs: Runs, span: Range) -> Finding | None:
@@ -118,6 +121,17 @@ def _without_crossing(runs: Runs, span: Range) -> Finding | None:
     return None
 
 
+def _is_bent(runs: Runs, bracket: Bracket) -> bool:
+    """Whether the curve is much flatter to one side of the bracket than across it."""
+    heights = by_place(runs)[1]
+    slope = bracket.gap / (bracket.right - bracket.left)
+    sides = (
+        (bracket.left_height - heights[0], bracket.left),
+        (heights[-1] - bracket.right_height, 1 - bracket.right),
+    )
+    return any(bracket.direction * rise + 0.5 < slope * length / BENT for rise, length in sides)
+
+
 def _narrowing(runs: Runs, bracket: Bracket, span: Range, tolerance: float) -> Finding | None:
     """Close in on a steep crossing. One that stays steep within the tolerance is a jump.
 
@@ -127,11 +141,11 @@ def _narrowing(runs: Runs, bracket: Bracket, span: Range, tolerance: float) -> F
     least, most = (span.rounded(place, 1e-9) for place in (bracket.left, bracket.right))
     middle = (least + most) / 2
     if most - least > span.allowed(middle, tolerance):
-        # Saturation bends the curve, so the crossing tends to lie short of the straight line's.
-        share = (bracket.share + 0.5) / 2
-        wanted = [
-            span.rounded(bracket.left + width * (share + s), width / 20) for s in (-0.16, 0.16)
-        ]
+        shares = (1 / 3, 2 / 3)
+        if not _is_bent(runs, bracket):
+            share = min(max(bracket.share, 2 * STRADDLE), 1 - 2 * STRADDLE)
+            shares = (share - STRADDLE, share + STRADDLE)
+        wanted = [span.rounded(bracket.left + width * each, width / 50) for each in shares]
         if inside := [value for value in wanted if least < value < most]:
             return Finding("searching", direction=bracket.direction, wanted=inside)
     sides = [runs.heights[runs.places == place] for place in (bracket.left, bracket.right)]
@@ -145,12 +159,12 @@ def _narrowing(runs: Runs, bracket: Bracket, span: Range, tolerance: float) -> F
 def _from_fit(fit: Fit, runs: Runs, direction: int, span: Range, tolerance: float) -> Finding:
     first, place, last = (fit.place_of(chance, direction) for chance in (_TAIL, 0.5, 1 - _TAIL))
     count = len(runs.places)
-    if count >= FEWEST_RUNS and (first > 1 or last < 0):
+    if count >= min(FEWEST_RUNS.values()) and (first > 1 or last < 0):
         return Finding("below" if (first > 1) == (direction > 0) else "above")
     least, best, most = (span.value(p) if abs(p) < 4 else math.nan for p in (first, place, last))
     excess = max(best - least, most - best) / span.allowed(best, tolerance)
     is_bounded = not math.isnan(least + best + most)
-    fewest = FEWEST_RUNS + int(TAIL_RUNS * min(fit.scatter, 1) ** 2)
+    fewest = np.interp(fit.scatter, list(FEWEST_RUNS), list(FEWEST_RUNS.values()))
     if is_bounded and excess <= 1 and count >= fewest:
         return Finding("found", best, least, most, direction)
 
@@ -159,7 +173,7 @@ def _from_fit(fit: Fit, runs: Runs, direction: int, span: Range, tolerance: floa
     pairs = int(max(1, min(needed / 4, count / 4, LARGEST_ROUND / 2)))
     # To each side, by enough to show the slope through the scatter.
     slope = max(direction * fit.slope, float(np.ptp(runs.heights)) / 4, 1e-6)
-    offset = min(min(max(fit.scatter, 0.2), WIDEST_STEP) / slope, 0.25)
+    offset = min(max(math.sqrt(fit.scatter), 1.5 * fit.scatter) / slope, 0.25)
     centre = min(max(place, 0.0), 1.0) if math.isfinite(place) else fit.centre
     sides = [side * share for share in (1, 0.3) for side in (-1, 1)]
     offsets = [offset * sides[(count + number) % 4] for number in range(2 * pairs)]
@@ -178,7 +192,8 @@ def find(samples: Sequence[Sample], span: Range, level: float, tolerance: float)
     if is_one_sided and (finding := _without_crossing(runs, span)):
         return finding
     bracket = bracket_of(runs)
-    is_coarse = not is_one_sided and (bracket.gap > WIDE_GAP or len(samples) == 2)
+    is_far = abs(heights).min() > CLOSE or _is_bent(runs, bracket)
+    is_coarse = not is_one_sided and (len(samples) == 2 or (bracket.gap > WIDE_GAP and is_far))
     if is_coarse and (finding := _narrowing(runs, bracket, span, tolerance)):
         return finding
     return _from_fit(fit_of(runs, bracket), runs, bracket.direction, span, tolerance)
