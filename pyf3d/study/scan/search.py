@@ -1,24 +1,7 @@
 """The search for a threshold: what the runs so far show, and where the next ones should be.
 
 It is a function of the runs alone, so a search that is interrupted goes on as it would have.
-
-These are 400 searches each, on reflectivities whose threshold is known (`pytest -s -m thorough
-tests/study/test_search.py`). The model draws the hottest speckle's gain from Gumbel's law, and
-saturates. The stored runs are of the OMEGA-like beam of test_convergence.py, each seed's curve
-being interpolated between its intensities. The scatter is that of ln R.
-
-    noise                          tolerance   range holds truth   within tolerance   median runs
-    model, rising, scatter 0.4            5%                 96%              99.5%            12
-    model, rising, scatter 1.2           10%                 94%                99%            22
-    model, falling, scatter 0.5          10%                 97%               100%            12
-    30 seeds in 3D, 38 um wide            5%                 98%               100%            12
-    60 seeds in 2D, scatter 1.7          10%                 89%                98%            44
-
-In the last, a few speckles decide the reflectivity, and the range is too narrow: it tends to lie
-above the truth. There, 30 of the searches had not ended after 100 runs, and the shares are of the
-rest. In the two cases at 5%, a grid of 7 points and 3 seeds also comes within the tolerance 19
-times in 20, but its own range of two errors is both right and narrow enough only about 6 times in
-10.
+tests/study/test_search.py measures how often its range holds the truth, and in how many runs.
 """
 
 import math
@@ -41,7 +24,8 @@ FEWEST_RUNS = {0.2: 8, 0.55: 10, 1.0: 30}
 REPEATS = 3  # seeds that must agree, at an end of the range or on each side of a jump
 CLEAN_JUMP = 6  # times the most that those seeds may differ
 LARGEST_ROUND = 16
-_TAIL = (1 - CONFIDENCE) / 2
+# The search stops once its range is narrow, which favours lucky runs. So each look is stricter.
+_TAIL = 0.7 * (1 - CONFIDENCE) / 2
 
 
 class Sample(NamedTuple):
