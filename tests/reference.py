@@ -58,7 +58,8 @@ has the fringes between crossing beams if the grid resolves every tilt, and is t
 Where an edit changes `langmuir_wave`, the envelope with the largest wave in that zone takes it all.
 With trapping, `langmuir_wave_slope` and `ion_wave_slope` are the share of the distribution's slope
 that is left, in the largest wave of each zone. `ion_wave_laser1_to_laser2` is the wave through
-which the first envelope gives power to the second.
+which the first envelope gives power to the second. `opposite_ion_wave` is that through which SBS
+light gives power back. It exists once the run needs it, and is no part of `ion_wave`.
 
 Volume fields are at the zones' centres. Reading the light in the volume costs about half a step.
 Where ranks share planes it takes messages, so all ranks must read it together.

@@ -14,7 +14,7 @@ CORONA = "A real corona"
 SUBJECTS = {
     "Linear gain": ["gain_spectrum"],
     "Light": ["light", "absorption", "speckle", "smoothing"],
-    "Kinetic gain, simulated": ["kinetic_gain"],
+    "Kinetic gain, simulated": ["kinetic_gain", "opposite_wave"],
     "Scattering": ["backscatter", "scatter_options", "anti_stokes"],
     "Crossing beams": ["crossing_beams"],
     "Trapping": ["trapping"],

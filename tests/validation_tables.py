@@ -17,9 +17,12 @@ ROWS = {
         "Gain through 140 um": r"^SBS gain, 140 um, by",
         "Gain across both ion modes of C5H12": r"two ion modes",
         "Gain through 1 mm of sheared flow": r"^SBS through 1 mm|^SBS gain, He, 1 mm",
+        "Gain less loss, where the flow spans both resonances": r"^SBS gain less loss",
+        "Loss of a blue seed in plasma at rest": r"^SBS of a blue seed",
         "Gain per mm as it rises in time, against ADEPT": r"^SBS gain per mm.*ADEPT",
         "Reflectivity with pump depletion": r"^SBS reflectivity with depletion",
         "Power grown from thermal noise, W a mode": r"^Thermal SBS (per mode|.*1\.2 ns)",
+        "That power if the flow rises toward the entrance, over the reverse": r"^SBS from noise in",
     },
     "SRS": {
         "Gain through 84 um": r"^SRS gain, 84 um|^SRS in 84 um of CH in 54",

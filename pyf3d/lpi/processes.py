@@ -25,6 +25,7 @@ from pyf3d.plasma.process import Process
 
 MOST_ENVELOPES = 14  # of one process
 STREAMS_APART = 8  # between the noise streams of one process's waves
+OPPOSITE_STREAM = 2**31  # from that of an ion wave to that of its opposite
 
 
 def _stream_number(colour: int, pump: int, lens: int) -> int:
@@ -238,6 +239,21 @@ class Scatter(WaveProcess):
         )
 
 
+def _opposite(wave: PlasmaWave) -> PlasmaWave:
+    """The ion wave that goes the other way. It has no noise, so a run makes the same light with it
+    as without it."""
+    return replace(
+        wave,
+        name=f"opposite_{wave.name}",
+        carrier=Beat(wave.carrier.lower, wave.carrier.upper),
+        stream=wave.stream + OPPOSITE_STREAM,
+        noise=False,
+        owns=(0.0, math.inf),
+        whole=wave.whole and f"opposite_{wave.whole}",
+        opposite=True,
+    )
+
+
 class SBS(Scatter):
     """Stimulated Brillouin backscatter, off an ion acoustic wave.
 
@@ -267,6 +283,10 @@ class SBS(Scatter):
     seed goes to the nearest at the start. An envelope that is added during a run has no column of
     its own in the history, and counts only in its process's.
 
+    Light that is bluer than the laser in the plasma's frame gives power back to it, through the ion
+    wave that goes the other way. A run adds that wave once linear theory says that the seed, or
+    noise that has gained, loses over 2% so. It then has the field `opposite_ion_wave`.
+
     Making one is not collective.
 
     >>> amplifier = pf.SBS(seed=1e-6, wavelength="351.7 nm", noise=False)
@@ -275,6 +295,13 @@ class SBS(Scatter):
     _name, _title = "sbs", "SBS"
     _kind, _field = "ion", "ion_wave"
     _stream = 0
+
+    def _couplings(self, site: Site) -> list[Coupling]:
+        couplings = super()._couplings(site)
+        lights = list(dict.fromkeys(each.daughter for each in couplings))
+        if site.gives_back(lights, self.noise):
+            couplings += [Coupling(c.daughter, c.pump, _opposite(c.wave)) for c in couplings]
+        return couplings
 
 
 class SRS(Scatter):

@@ -69,9 +69,9 @@ def bouncing_waves(table: WaveTable) -> dict[tuple[str, str], list[PlasmaWave]]:
     may be tuned to, so CBET is listed wherever there are several envelopes."""
     found: dict[tuple[str, str], list[PlasmaWave]] = {("cbet", "CBET"): []} if table.pairs else {}
     for wave in table.waves:
-        first = table.couplings_of(wave)[0]
-        own = first.daughter.process, first.daughter.process_title
-        found.setdefault(("cbet", "CBET") if first.of_beams else own, []).append(wave)
+        light, of_beams = table.daughter_of(wave), table.couplings_of(wave)[0].of_beams
+        own = light.process, light.process_title
+        found.setdefault(("cbet", "CBET") if of_beams else own, []).append(wave)
     return found
 
 

@@ -263,7 +263,7 @@ class WaveFields:
             held.assign(enveloped, values != read())
             follow()
 
-        title = f"{WAVE_TITLES[wave.kind]} amplitude, dn/n"
+        title = f"{'opposite ' if wave.opposite else ''}{WAVE_TITLES[wave.kind]} amplitude, dn/n"
         self._registry.add(Derived(wave.name, title, "1", COMPLEX, self._axes, box, read, write))
         if wave.trapping:
             self._add_slope(wave.name, [wave])
@@ -304,10 +304,14 @@ class WaveFields:
         parts = [self._registry.derived[wave.name] for wave in waves]
         lights = [self._waves.table.daughter_of(wave) for wave in waves]
 
+        def turn(own: LightWave, other: LightWave) -> np.ndarray:
+            """From the wave of the first light to that of the second."""
+            return self._turn(own, other) if waves[0].opposite else self._turn(other, own)
+
         def read() -> np.ndarray:
             total = np.zeros(self._box.shape, COMPLEX)
             for light, part in zip(lights, parts, strict=True):
-                total += part.read() * self._turn(lights[0], light)
+                total += part.read() * turn(light, lights[0])
             return total
 
         def write(values: np.ndarray) -> None:
@@ -315,7 +319,7 @@ class WaveFields:
             changed = values != read()
             largest = np.argmax([abs(part.read()) for part in parts], axis=0)
             for number, (light, part) in enumerate(zip(lights, parts, strict=True)):
-                own = np.where(largest == number, values * self._turn(light, lights[0]), 0)
+                own = np.where(largest == number, values * turn(lights[0], light), 0)
                 assert part.write is not None
                 part.write(np.where(changed, own, part.read()))
 

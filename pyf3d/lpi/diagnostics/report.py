@@ -10,6 +10,8 @@ from pyf3d.lpi.plan.choices import Plan
 from pyf3d.plasma.from_file.account import account_lines
 from pyf3d.wording import counted
 
+GIVES_BACK = "also gives power back to the laser, through the opposite ion wave"
+
 
 def _envelopes(plan: Plan) -> list[str]:
     """Those of the laser, if it has several, and where they trade power."""
@@ -71,6 +73,8 @@ def outline(plan: Plan, beams: Sequence[Beam], device: str, flow_notes: list[str
         elif plan.table.pairs:
             about = f"along {plan.table.lasers[light.lens].name}; {about}"
         lines.append(f"{light.title:<8} {light.carrier.wavelength * 1e3:.7g} nm; {about}")
+    if plan.table.has_opposite_waves:
+        lines.append(f"{'SBS':<8} {GIVES_BACK}")
     if plan.slow_steps:
         lines.append(f"plasma   follows the light every {plan.slow_steps * plan.dt:.3g} ps")
     lines += [f"{title:<8} {text}" for title, text in input_files(plan)]
@@ -98,6 +102,8 @@ def revisions(old: Plan, new: Plan, time: float) -> list[str]:
         for light in new.table.lights
         if light.carrier not in carriers and light in daughters
     ]
+    if new.table.has_opposite_waves and not old.table.has_opposite_waves:
+        lines.append(f"From t = {time:.4g} ps, SBS {GIVES_BACK}.")
     if new.block_planes != old.block_planes:
         lines.append(
             f"At t = {time:.4g} ps the step becomes {new.dt:.4g} ps, with planes_per_step = "

@@ -181,9 +181,23 @@ class GainLine:
         return np.concatenate([np.empty(0), *map(self._gain, batches)])
 
     def _gain(self, scattered: np.ndarray) -> np.ndarray:
+        return np.asarray(self._over_stretches(scattered).sum(axis=1))
+
+    def stretches(self, frequencies: np.ndarray) -> np.ndarray:
+        """The gain between each point and the next, as (frequency, stretch)."""
+        return np.concatenate([self._over_stretches(each) for each in self._batches(frequencies)])
+
+    def neutral_light(self) -> tuple[np.ndarray, np.ndarray]:
+        """At each point: the frequency of the light whose beat with the pump is at rest in the
+        plasma, and so neither gains nor loses; and the ion wave's frequency."""
+        _, k, doppler = self._beat(np.full(self.z.shape, self.pump))
+        pole = self.medium.resonance("ion", k, self.at)
+        return self.pump - doppler / self.frequency, pole.frequency / self.frequency
+
+    def _over_stretches(self, scattered: np.ndarray) -> np.ndarray:
         local = self._integrand(scattered)
         lengths = np.concatenate([[self.dz / 2], np.diff(self.z), [self.dz / 2]])
-        return (stretch_means(local, self.z, self.dz).imag * lengths).sum(axis=1)
+        return np.asarray(stretch_means(local, self.z, self.dz).imag * lengths)
 
     def _poles(self) -> tuple[np.ndarray, np.ndarray, Resonance]:
         """At each point: the frequency of the light that resonates, and its wave's k and pole."""

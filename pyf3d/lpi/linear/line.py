@@ -23,7 +23,6 @@ from pyf3d.lpi.linear.gain import (
     langdon_depths,
     light_left,
     opacity,
-    stretch_means,
 )
 from pyf3d.lpi.linear.lasers import Ingredient, Laser, coarse_plane, lasers_of
 from pyf3d.lpi.linear.lit_plasma import mean_brightness
@@ -182,13 +181,6 @@ class LocalGain(GainLine):
     def live(self) -> np.ndarray:
         """The points that have a resonance whose light gets out."""
         return self._gets_out(self.resonant, self.pole)
-
-    def _over_stretches(self, scattered: np.ndarray) -> np.ndarray:
-        local = self._integrand(scattered)
-        return stretch_means(local, self.z, self.dz).imag * np.diff(self.edges)
-
-    def stretches(self, frequencies: np.ndarray) -> np.ndarray:
-        return np.concatenate([self._over_stretches(each) for each in self._batches(frequencies)])
 
     def between_points(self, values: np.ndarray) -> np.ndarray:
         """The mean in each stretch, of values at the points."""

@@ -90,6 +90,7 @@ class Plan:
             ],
             "pairs": [list(pair) for pair in self.pairs],
             "halved_pairs": [list(pair) for pair, one in self.pairs.items() if one.wave.length < 1],
+            "opposite_waves": self.table.has_opposite_waves,
             "seed_lenses": self.seed_lenses,
             "counted": self.counted,
             "bounces": self.bounces,
@@ -102,10 +103,11 @@ class Plan:
         return self.choices() | {"poles": self.poles, "first_reference_density": first}
 
     def demands(self, beams: Sequence[Beam], seeds: Mapping[str, float]) -> list[Demand]:
-        """What each plasma wave asks of the step, under these beams and these seeds' shares."""
+        """What each plasma wave asks of the step, under these beams and these seeds' shares. An
+        opposite wave asks nothing more: it has its twin's rates, and matters only in its band."""
         intensity = self.entrance.typical_intensity(beams)
         demands = []
-        for wave in self.table.waves:
+        for wave in (each for each in self.table.waves if not each.opposite):
             light, gain = self.table.daughter_of(wave), self.gains[wave.name]
             demand = Demand(
                 light=light,
@@ -317,8 +319,7 @@ def revised_plan(
     if begun:
         site = envelopes.PlasmaSite(problem, optics, survey, standing, seeds, grows=True)
     else:
-        before = standing["wavelengths"]
-        site = envelopes.PlasmaSite(problem, optics, survey, {}, seeds, before=before)
+        site = envelopes.PlasmaSite(problem, optics, survey, {}, seeds, before=standing)
     table = _checked_table(site, optics, settings.changes)
     gains = {wave.name: site.expected_gain(table.couplings_of(wave)[0]) for wave in table.waves}
     new = replace(plan, gains=gains, peaks=site.peaks)

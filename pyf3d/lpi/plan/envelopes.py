@@ -10,6 +10,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,9 @@ from pyf3d.lpi.crossing.limits import slides_far
 from pyf3d.lpi.crossing.meetings import FAR, fastest_sound, least_phase_speed, meeting_planes
 from pyf3d.lpi.linear.gain import USUAL_LIGHT, Tilt
 from pyf3d.lpi.optics import Optics, index
-from pyf3d.lpi.plan import step_choice
-from pyf3d.lpi.plan.gain_survey import AMPLIFIES, NEAR_QUARTER, GainSurvey
+from pyf3d.lpi.plan import losses, step_choice
+from pyf3d.lpi.plan.gain_survey import NEAR_QUARTER, GainSurvey
+from pyf3d.lpi.plan.losses import AMPLIFIES
 from pyf3d.lpi.problem import LaserProblem
 from pyf3d.lpi.processes import MOST_ENVELOPES, Scatter
 from pyf3d.lpi.waves.rows import Need, Site
@@ -96,7 +98,7 @@ class PlasmaSite(Site):
 
     `saved` has the choices that stand: a checkpoint's, or the run's so far. With `grows`, envelopes
     are added to those as the gain needs. `seeds` has the seeds' shares by process. `before` has
-    the wavelengths, by light wave, of an earlier plan that this one replaces before the first step.
+    the choices of an earlier plan that this one replaces before the first step.
     """
 
     def __init__(
@@ -107,7 +109,7 @@ class PlasmaSite(Site):
         saved: Mapping[str, Any],
         seeds: Mapping[str, float],
         grows: bool = False,
-        before: Mapping[str, float] | None = None,
+        before: Mapping[str, Any] | None = None,
     ) -> None:
         entrance = survey.entrance
         super().__init__(
@@ -169,6 +171,18 @@ class PlasmaSite(Site):
     @functools.cached_property
     def _fastest_wave(self) -> float:
         return fastest_sound(self._survey.medium, ("ux", "uy", "uz"))
+
+    def gives_back(self, lights: Sequence[LightWave], noise: bool) -> bool:
+        """Once it does, it goes on doing so, for the waves hold their state and have fields."""
+        if self._saved.get("opposite_waves") or self._before.get("opposite_waves"):
+            return True
+        if self._saved and not self._grows:
+            return False
+        survey = self._survey
+        seeded = (light for light in lights if light.seed and self._seeds.get(light.process))
+        noisy = {light.lens: light for light in lights if noise and light.lens is not None}
+        found = chain(map(survey.seed_loss, seeded), map(survey.noise_loss, noisy.values()))
+        return any(loss > losses.MATTERS for loss in found)
 
     def _lone_seed(self, kind: str, direction: int) -> Tilt | None:
         """The tilt of a seed of backscatter that goes along no beam, and so resonates elsewhere."""
@@ -253,7 +267,7 @@ class PlasmaSite(Site):
         else:
             found = sorted(2 * laser / (low + high) for low, high in _even_groups(wanted, band))
         # The history keeps the columns that it was made with, so their envelopes stay too.
-        before = saved_wavelengths(self._before, need.process)
+        before = saved_wavelengths(self._before.get("wavelengths", {}), need.process)
         while len(found) < len(before):
             found.append(max(before, key=lambda old: abs(old - np.array(found)).min()))
         lasers, waves = len(self.lasers), len({each.wave.name for each in self.couplings})

@@ -11,17 +11,20 @@ from pyf3d.lpi.beams.description import Beam
 from pyf3d.lpi.beams.entrance import Entrance, pump_frequency
 from pyf3d.lpi.beams.pattern import polarisations_of
 from pyf3d.lpi.linear.gain import GainLine, Tilt
-from pyf3d.lpi.linear.lasers import Ingredient, Laser, lasers_of, pumping
+from pyf3d.lpi.linear.lasers import DRAWS, Ingredient, Laser, lasers_of, pumping
+from pyf3d.lpi.plan import losses
+from pyf3d.lpi.plan.losses import AMPLIFIES
 from pyf3d.lpi.plan.rays import Line, Rays, aimed_rays, distinct_lines
 from pyf3d.lpi.problem import LaserProblem
-from pyf3d.lpi.waves.table import FORWARD
+from pyf3d.lpi.waves.table import FORWARD, LightWave
 from pyf3d.plasma.medium import Medium
 
-AMPLIFIES = 1.0  # a gain exponent under this leaves noise as it was, wherever the envelope is
 FAINTER = 3.0  # e-folds under the peak, within which light matters even with under half its gain
 NEAR_QUARTER = 0.2  # n/nc
 SLIGHT = 1e-3  # of all the beams' intensity: a neighbour that brings less amplifies nothing
 SPIKE = 0.02  # gain from plasma that dense is averaged over this range of frequencies
+# Points that fill the unit cube evenly, each of which picks one colour of an envelope of the laser.
+COLOUR_DRAWS = np.outer(np.arange(64) + 0.5, [1 / 64, *np.sqrt([2, 3, 5, 7, 11, 13])]) % 1
 
 
 class Detail(NamedTuple):
@@ -30,6 +33,7 @@ class Detail(NamedTuple):
     samples: int  # in frequency
 
 
+Pumps = list[tuple[GainLine, float]]  # of one line, each with its share of the intensity
 AT_THE_START, DURING_THE_RUN = Detail(16, 256, 301), Detail(8, 64, 48)
 
 
@@ -72,7 +76,7 @@ def _levelled(frequencies: np.ndarray, gains: np.ndarray) -> np.ndarray:
     return np.minimum(gains, (high - low) / SPIKE)
 
 
-def _of_line(pumps: Sequence[tuple[GainLine, float]], lens: int, samples: int) -> Spectrum:
+def _of_line(pumps: Pumps, lens: int, samples: int) -> Spectrum:
     """Each pump has its share of the intensity. The first is the lens's own beam, which may take
     the power of the others."""
     line, spectra = pumps[0][0], [each.spectrum(samples) for each, _ in pumps]
@@ -116,12 +120,14 @@ class GainSurvey:
         self._pump = pump_frequency(beams[0], problem.wavelength)
         self.intensity = entrance.typical_intensity(beams)
         self._spectra: dict[tuple[str, int], Spectrum] = {}
+        self._pumped: dict[tuple[str, bool], list[Pumps]] = {}
         if medium.uniform or not problem.draft.scatterings:
             axis = medium.axis()
             self._lines = [Line(axis, 1.0, tilt) for tilt in entrance.tilts]
         else:
             rays = measured or aimed_rays(entrance, beams, medium.world)
-            self._lines = distinct_lines(medium, rays, not problem.grid.rim, detail.lines)
+            oblique = any(any(seed.angle) for light in problem.draft.lights if (seed := light.seed))
+            self._lines = distinct_lines(medium, rays, not problem.grid.rim, detail.lines, oblique)
 
     @cached_property
     def _lasers(self) -> list[Laser]:
@@ -134,8 +140,8 @@ class GainSurvey:
             self._problem.grid, entrance.bundles, ingredients, entrance.optics.reference
         )
 
-    def _lens_of(self, line: Line) -> int:
-        return int(np.argmin([math.dist(line.tilt, tilt) for tilt in self.entrance.tilts]))
+    def _lens_of(self, tilt: Tilt) -> int:
+        return int(np.argmin([math.dist(tilt, each) for each in self.entrance.tilts]))
 
     def _gain_line(
         self, line: Line, kind: str, forward: bool, frequency: float, tilt: Tilt
@@ -156,15 +162,15 @@ class GainSurvey:
             lens=line.tilt,
         )
 
-    def _pumps(self, line: Line, kind: str, forward: bool) -> list[tuple[GainLine, float]]:
+    def _pumps(self, line: Line, kind: str, forward: bool) -> Pumps:
         """The envelopes that amplify light along this line, and their shares of the intensity."""
         gain_line = partial(self._gain_line, line, kind, forward)
         if len(self.entrance.bundles) == 1:
             return [(gain_line(self._pump, line.tilt), line.share)]
-        lens, lasers = self._lens_of(line), self._lasers
+        lens, lasers = self._lens_of(line.tilt), self._lasers
         own, shares = lasers[lens], np.array([laser.intensity for laser in lasers])
         shares = shares / shares.sum() if shares.any() else np.full(len(lasers), 1 / len(lasers))
-        brightest = max(each.share for each in self._lines if self._lens_of(each) == lens)
+        brightest = max(each.share for each in self._lines if self._lens_of(each.tilt) == lens)
         found = [(gain_line(own.frequency, line.tilt), shares[lens] * line.share / brightest)]
         for pump, tilt, share in zip(lasers, self.entrance.tilts, shares, strict=True):
             if pump is own or forward:
@@ -176,22 +182,33 @@ class GainSurvey:
                 found.append((gain, share * met.max()))
         return found
 
+    def _pumps_by_line(self, kind: str, forward: bool) -> list[Pumps]:
+        if (kind, forward) not in self._pumped:
+            self._pumped[kind, forward] = [self._pumps(line, kind, forward) for line in self._lines]
+        return self._pumped[kind, forward]
+
     def _joined(self, kind: str, forward: bool) -> list[np.ndarray]:
         spectra = [
-            _of_line(self._pumps(line, kind, forward), self._lens_of(line), self._detail.samples)
-            for line in self._lines
+            _of_line(pumps, self._lens_of(line.tilt), self._detail.samples)
+            for line, pumps in zip(self._lines, self._pumps_by_line(kind, forward), strict=True)
         ]
         return [np.concatenate(parts) for parts in zip(*spectra, strict=True)]
+
+    def _seed_pumps(self, line: Line, kind: str, tilt: Tilt) -> Pumps:
+        """As `_pumps`, for backscatter that fills the box and has this tilt."""
+        lasers, pumps = self._lasers, []
+        total = sum(laser.intensity for laser in lasers)
+        for laser, own in zip(lasers, self.entrance.tilts, strict=True):
+            gain = self._gain_line(line._replace(tilt=tilt), kind, False, laser.frequency, own)
+            gain.quiver *= pumping(laser, lasers[0], tilt, gain.at.ne)
+            pumps.append((gain, laser.intensity / total if total else 1.0))
+        return pumps
 
     def of_seed(self, kind: str, tilt: Tilt) -> Spectrum:
         """Of backscatter that fills the box, and goes along a line with this tilt."""
 
         def summed() -> list[np.ndarray]:
-            line, lasers, pumps = self._lines[0]._replace(tilt=tilt), self._lasers, []
-            for laser, own in zip(lasers, self.entrance.tilts, strict=True):
-                gain = self._gain_line(line, kind, False, laser.frequency, own)
-                gain.quiver *= pumping(laser, lasers[0], tilt, gain.at.ne)
-                pumps.append((gain, laser.intensity if self.intensity else 1.0))
+            pumps = self._seed_pumps(self._lines[0], kind, tilt)
             return list(_of_line(pumps, 0, self._detail.samples))
 
         return Spectrum._make(self.medium.world.on_root(summed))
@@ -201,3 +218,49 @@ class GainSurvey:
             found = self.medium.world.on_root(lambda: self._joined(kind, direction == FORWARD))
             self._spectra[kind, direction] = Spectrum._make(found)
         return self._spectra[kind, direction]
+
+    @cached_property
+    def _colours(self) -> list[np.ndarray]:
+        """For each of the laser's envelopes, frequencies of equal power. A file's light is taken
+        to fill its band."""
+        entrance, found = self.entrance, []
+        for laser in self._lasers:
+            band = max(map(entrance.files.band, laser.beams)) / entrance.optics.frequency
+            own = laser.rays(COLOUR_DRAWS[:, :DRAWS]).frequencies
+            found.append(own + band * (2 * COLOUR_DRAWS[:, DRAWS] - 1))
+        return found
+
+    def _coloured(self, pumps: Pumps) -> list[losses.Pump]:
+        return [
+            losses.Pump(
+                gain, share * self.intensity, self._colours[self._lens_of(gain.tilt)] - gain.pump
+            )
+            for gain, share in pumps
+        ]
+
+    def _brillouin_lines(self, light: LightWave) -> list[list[losses.Pump]]:
+        """The pumps of each line along which this light goes."""
+        if light.lens is None:
+            tilt = -light.carrier.kx, -light.carrier.ky
+            return [self._coloured(self._seed_pumps(line, "ion", tilt)) for line in self._lines]
+        return [
+            self._coloured(pumps)
+            for line, pumps in zip(self._lines, self._pumps_by_line("ion", False), strict=True)
+            if self._lens_of(line.tilt) == light.lens
+        ]
+
+    def seed_loss(self, light: LightWave) -> float:
+        """The largest share of this Brillouin light's seed that goes back to the laser."""
+        frequency = light.carrier.frequency + light.seed_offset / self.entrance.optics.frequency
+
+        def largest() -> float:
+            lines = self._brillouin_lines(light)
+            return max((losses.seed_loss(pumps, frequency) for pumps in lines), default=0.0)
+
+        return self.medium.world.on_root(largest)
+
+    def noise_loss(self, light: LightWave) -> float:
+        """That share of all the Brillouin light that grows from noise in this one's direction."""
+        return self.medium.world.on_root(
+            lambda: losses.noise_loss(self._brillouin_lines(light), self._detail.samples)
+        )

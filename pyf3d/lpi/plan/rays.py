@@ -158,10 +158,10 @@ def _zones(places: np.ndarray, grid: Grid, axis: int, periodic: bool) -> np.ndar
     return zones % count if periodic else zones.clip(0, count - 1)
 
 
-def _along(medium: Medium, rays: Rays, periodic: bool) -> dict[str, np.ndarray]:
+def _along(medium: Medium, rays: Rays, periodic: bool, oblique: bool) -> dict[str, np.ndarray]:
     """Collective. Each field as (ray, plane)."""
     box, grid = medium.box, medium.grid
-    names = (*STATE, *(ACROSS if rays.tilts.any() else ()), *medium.composition)
+    names = (*STATE, *(ACROSS if oblique or rays.tilts.any() else ()), *medium.composition)
     own = box.slices[0]
     i = _zones(rays.x[:, own], grid, 0, periodic) - box.start[2]
     j = _zones(rays.y[:, own], grid, 1, periodic) - box.start[1]
@@ -175,11 +175,12 @@ def _along(medium: Medium, rays: Rays, periodic: bool) -> dict[str, np.ndarray]:
 
 
 def distinct_lines(
-    medium: Medium, bundles: Sequence[Rays], periodic: bool, most: int
+    medium: Medium, bundles: Sequence[Rays], periodic: bool, most: int, oblique: bool = False
 ) -> list[Line]:
-    """Collective. The plasma along the brightest ray and those least like it."""
+    """Collective. The plasma along the brightest ray and those least like it. If the rays are
+    tilted, or `oblique` light crosses them, it has the flow across z too."""
     rays = Rays(*(np.concatenate(parts) for parts in zip(*bundles, strict=True)))
-    fields = _along(medium, rays, periodic)
+    fields = _along(medium, rays, periodic, oblique)
     stride = 1 + medium.grid.zones[2] // COMPARED_PLANES
     scaled = [
         values / ALIKE[name] if name in ALIKE else np.log(values + 0.01) / ALIKE_RATIO

@@ -35,7 +35,8 @@ def mismatch_rows(coupling: Coupling, optics: Optics, block_planes: int) -> np.n
     rows = np.empty((len(radians), core.MISMATCH_ROWS), np.float32)
     rows[:, core.KEPT] = np.interp(abs(radians), [FADE_FROM, FADE_TO], [1, 0])
     rows[:, core.TURNS] = np.cumsum(radians) / (2 * math.pi) % 1
-    rows[:, core.LAG] = _early(optics, own.lower, block_planes) - _early(
+    first = own.upper if coupling.wave.opposite else own.lower
+    rows[:, core.LAG] = _early(optics, first, block_planes) - _early(
         optics, coupling.made.carrier, block_planes
     )
     return rows

@@ -139,7 +139,7 @@ class Response:
         """Collective. Scale the coefficients to a step of dt, in ps, and suit them to a ring of
         light with these blocks."""
         scaled, self._dt = self._dt, dt
-        if block_planes and not self.wave.carrier.forward_scatter:
+        if block_planes and not (self.wave.carrier.forward_scatter or self.wave.opposite):
             self._rounding = rounding(self.optics, self.wave.carrier.lower, block_planes)
         if scaled:
             self.refresh()
@@ -154,7 +154,9 @@ class Response:
         plasma, wave = medium.for_kernels(self.planes), self._for_kernels()
         most_shapes = MOST_SHAPES if self.poles > 1 else 1
         self._strongest, self._fastest, _, _ = self._fill(plasma, wave, most_shapes)
-        if not self.wave.carrier.of_beams:
+        if self.wave.opposite:
+            self._follow_upper_light(wave["slowness"])
+        elif not self.wave.carrier.of_beams:
             quieten_ends(
                 medium, self.optics, self.wave.carrier, self.table, self.speed, self.trapping
             )
@@ -174,6 +176,15 @@ class Response:
             mismatch=-nearness if self._strongest else 0.0,
             crossing=self._crossing(across[0], across[1], self._fastest),
         )
+
+    def _follow_upper_light(self, slowness: np.ndarray) -> None:
+        """The table has the detuning for lower light that strays from its carrier. An opposite
+        wave's upper light does, which moves the beat's k and its Doppler shift the other way."""
+        detuning, speed = self.table[self.planes, core.DETUNING], self.speed[self.planes]
+        per_speed = slowness[:, 0] * np.float32(self.wave.carrier.upper.direction)
+        for some in self.medium.slices():
+            share = np.clip(speed[some] * per_speed[some], -0.5, 0.5)
+            detuning[some] *= (1 + share) / (1 - share)
 
     def _most(self, speed: np.ndarray) -> float:
         own = speed[self.planes]

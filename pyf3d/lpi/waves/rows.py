@@ -113,6 +113,10 @@ class Site:
         """Whether two of the laser's envelopes must trade twice in each zone."""
         return False
 
+    def gives_back(self, lights: Sequence[LightWave], noise: bool) -> bool:
+        """Whether this Brillouin light gives enough back to the laser to need the opposite wave."""
+        return False
+
     def peak(self, kind: str, direction: int) -> float:
         """The wavelength in um that gains most, when the laser scatters off this kind of wave."""
         return math.nan

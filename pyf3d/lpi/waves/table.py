@@ -138,6 +138,7 @@ class PlasmaWave:
     detrapping: float | None = None  # 1/ps; by default from the speckles and the collisions
     length: float = 1.0  # over which light meets it in each zone, as a share of dz
     between: bool = False  # whether it lies half a zone before each plane
+    opposite: bool = False  # whether it is that through which backscatter pumps the laser
 
 
 @dataclass(frozen=True)
@@ -170,8 +171,8 @@ class Coupling:
 
     @property
     def made(self) -> LightWave:
-        """The light that it amplifies."""
-        return self.pump if self.is_anti_stokes else self.daughter
+        """The light that the laser scatters into, which is the one that strays from its carrier."""
+        return self.pump if self.is_anti_stokes or self.wave.opposite else self.daughter
 
 
 def _refuse_repeats(what: str, values: Iterable[object]) -> None:
@@ -241,8 +242,12 @@ class WaveTable:
 
     @property
     def scatterings(self) -> list[Coupling]:
-        """The couplings that make light, as those between the beams do not."""
-        return [each for each in self.couplings if not each.of_beams]
+        """The couplings that make light, as those between the beams and opposite ones do not."""
+        return [each for each in self.couplings if not (each.of_beams or each.wave.opposite)]
+
+    @property
+    def has_opposite_waves(self) -> bool:
+        return any(wave.opposite for wave in self.waves)
 
     @property
     def is_tilted(self) -> bool:
@@ -283,11 +288,13 @@ class WaveTable:
 
     def daughter_of(self, wave: PlasmaWave) -> LightWave:
         """The light by which users know a plasma wave."""
-        return self.couplings_of(wave)[0].daughter
+        first = self.couplings_of(wave)[0]
+        return first.pump if wave.opposite else first.daughter
 
     def leading_wave(self, light: LightWave) -> PlasmaWave | None:
         """The first that amplifies this backward light in every plane."""
-        own = (wave for wave in self.waves if not wave.planes and self.daughter_of(wave) is light)
+        whole = (wave for wave in self.waves if not (wave.planes or wave.opposite))
+        own = (wave for wave in whole if self.daughter_of(wave) is light)
         return None if light.carrier.forward else next(own, None)
 
     def seed_shares(self, changes: Mapping[str, Any]) -> dict[str, float]:
