@@ -35,7 +35,7 @@ def quad(angle, shift):
 
 
 def run(shift):
-    zones = (32 * round(width / 32 / 1.1 + 0.5), round(p.depth / 2) or 1, round(p.length / 2.5))
+    zones = (32 * round(width / 32 / 0.7 + 0.5), round(p.depth / 2) or 1, round(p.length / 2.5))
     sim = pf.Simulation(
         grid=pf.Grid((width, p.depth or p.spot, p.length), zones, rim=8),
         plasma=pf.Plasma(
@@ -46,7 +46,13 @@ def run(shift):
             flow=(0.05, 0, lambda x, y, z: -0.1 * z / p.length),  # um/ps
         ),
         beams=[beam for angle in ANGLES[: p.beams] for beam in quad(angle, shift)],
-        physics=[pf.Absorption(), pf.CBET(), pf.SBS(), pf.SRS(trapping=True), pf.Hydro()],
+        physics=[
+            pf.Absorption(),
+            pf.CBET(),
+            pf.SBS(trapping=True),
+            pf.SRS(trapping=True),
+            pf.Hydro(),
+        ],
         directory=f"{p.directory}/{p.beams}/{shift:+g}",
     )
     with sim:

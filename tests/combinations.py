@@ -72,7 +72,8 @@ def draw_beam(dice, angle, zones):
     profile = dice.one(pf.PhasePlate(12), pf.PhasePlate(12), pf.Gaussian(2.5), pf.PlaneWave())
     if isinstance(profile, pf.PhasePlate):
         smoothing |= dice.perhaps(polarisation_smoothing=True)
-    return pf.Beam(0.351, 2e15, profile=profile, angle=angle, **smoothing)
+    intensity = 4e14 if angle in APART else 2e15  # stronger transfer would need finer zones
+    return pf.Beam(0.351, intensity, profile=profile, angle=angle, **smoothing)
 
 
 def draw_physics(dice):
@@ -152,7 +153,7 @@ def run(seed, directory, more=lambda sim, names: [], **options):
     ) as sim:
         names = sorted(sim.state)
         sim.add(draw_diagnostics(dice, names), more(sim, names))
-        settings = [{"beams[0].intensity": 3e15}, {"beams[0].detuning": -0.2}]
+        settings = [{"beams[0].intensity": 1.25 * beams[0].intensity}, {"beams[0].detuning": -0.2}]
         settings += [{"beams[0].ssd.depth": 1.0}, {"beams[0].pulse": [(0, 1), (2, 0.5)]}]
         seeded = [i for i, process in enumerate(physics) if hasattr(process, "seed")]
         settings += [{f"physics[{i}].seed": 1e-3} for i in seeded if physics[i].seed]

@@ -40,7 +40,7 @@ import numpy as np
 import pyf3d as pf
 
 sim = pf.Simulation(
-    grid=pf.Grid(size=(8, 4, 48), zones=(6, 2, 6)),
+    grid=pf.Grid(size=(6, 4, 48), zones=(6, 2, 6)),
     plasma=pf.Plasma(ne=0.1, Te=2.0, Ti=1.0, ions={"C": 1, "H": 1}),
     beams=[
         pf.Beam(0.351, 2e15, profile=pf.PhasePlate(8), angle=(angle, 0), detuning=detuning)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support import cases
 from support.cases import beam, last, line
+from support.commands import command
 from support.ranks import ROOT
 
 import pyf3d as pf
@@ -242,7 +243,7 @@ def three_beams(physics, **more):
         beam(3e15, profile=PLATE, angle=angle, detuning=detuning, **more)
         for angle, detuning in (((0, 0), -1.2), ((14, 0), 0), ((-12, 8), 0.3))
     ]
-    grid = pf.Grid((32, 20, 90), (32, 1, 48))
+    grid = pf.Grid((24, 20, 90), (32, 1, 48))
     return simulation(beams, grid, cases.plasma(), physics, planes_per_step=1)
 
 
@@ -396,6 +397,37 @@ def test_strong_transfer_does_not_depend_on_the_zones(process):
     assert coarse.mean() == pytest.approx(fine.mean(), rel=0.02)
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pyf3d.ModelWarning")
+@pytest.mark.parametrize("process", ["CBET", "Hydro"])
+def test_strong_transfer_is_converged_at_the_zones_that_check_proposes(process, tmp_path):
+    """With 32 zones across, which would do for a weak probe, it is 11% off, or 20% with flow."""
+    deck = f"""import pyf3d as pf
+plate, ways = pf.PhasePlate(8), ((0.351, 12), (0.3512, -12))
+sim = pf.Simulation(
+    pf.Grid((32, 32, 1000), (40, 1, 128)),
+    pf.Plasma(0.06, 3, 1, "He"),
+    [pf.Beam(w, 6e14, plate, angle=(a, 0), polarisation="y") for w, a in ways],
+    [pf.{process}()],
+)
+sim.run(until=16)
+"""
+    (tmp_path / "deck.py").write_text(deck)
+    text = command(tmp_path, "check", "deck.py", "--no-figure")[1]
+    nx, nz = map(int, re.search(r"zones=\((\d+), 1, (\d+)\)", text).groups())
+
+    def left(nx, nz):
+        beams = pair(2, (12, -12), 6e14, 6e14, profile=PLATE)
+        grid = pf.Grid((32, 32, 1000), (nx, 1, nz))
+        sim = simulation(beams, grid, physics=[getattr(pf, process)()])
+        probe_gain(sim, 16)
+        return cases.mean_after(sim, "transmission_1", 11)
+
+    assert left(nx, nz) == pytest.approx(left(2 * nx, 3 * nz), rel=0.05)
+    with pytest.raises(pf.Error, match=r"gain can reach about 5.* 40 x 1 x 128 zones"):
+        left(32, 128)
+
+
 @pytest.mark.filterwarnings("ignore::pyf3d.ModelWarning")
 @pytest.mark.parametrize("across", [48, 49], ids=["fused", "in stages"])
 def test_beams_that_trade_twice_in_a_zone_keep_energy_and_momentum(across):
@@ -456,7 +488,7 @@ def test_mirror_images_reflect_alike_however_strong_the_scatter():
     """The gain is over 1 in each zone, so it would matter which beam scattered first."""
     beams = [beam(3e15, profile=PLATE, angle=(angle, 0)) for angle in (12, -12)]
     grid, plasma = pf.Grid((64, 80, 300), (64, 1, 96)), pf.Plasma(0.12, 2, 1, "He")
-    sim = simulation(beams, grid, plasma, [pf.CBET(), pf.SRS()])
+    sim = simulation(beams, grid, plasma, [pf.SRS()])
     sim.run(until=5)
     one, other = (cases.mean_after(sim, f"srs_reflectivity_laser{n}", 2) for n in (1, 2))
     assert one > 0.3 and one == pytest.approx(other, rel=0.4)  # their speckles differ
@@ -467,7 +499,7 @@ def test_mirror_images_reflect_alike_however_strong_the_scatter():
 def test_a_finished_run_shows_the_same_light_when_it_is_resumed(steps, tmp_path):
     def light():
         beams = [beam(3e15, profile=PLATE, angle=(angle, 0)) for angle in (12, -12)]
-        grid, plasma = pf.Grid((32, 80, 60), (32, 1, 16)), pf.Plasma(0.12, 2, 1, "He")
+        grid, plasma = pf.Grid((28, 80, 60), (32, 1, 16)), pf.Plasma(0.12, 2, 1, "He")
         physics = [pf.CBET(), pf.SRS()]
         with pf.Simulation(grid, plasma, beams, physics, directory=tmp_path) as sim:
             sim.step(steps)

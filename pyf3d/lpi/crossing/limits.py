@@ -15,7 +15,7 @@ from pyf3d.lpi.beams.entrance import Entrance, pump_frequency
 from pyf3d.lpi.beams.profiles import resolved_axes
 from pyf3d.lpi.crossing.bundles import Bundle, adjoin, half_width
 from pyf3d.lpi.optics import SLOWEST, index
-from pyf3d.lpi.waves.response import Rates
+from pyf3d.lpi.waves.response import Response
 
 # With these zones, the gain of a probe on resonance is within 4% of that on a fine grid.
 FLUID_ZONES = 8.0  # to a wavelength of the ion wave through which beams of one envelope trade
@@ -25,6 +25,9 @@ SPREADS = 0.5  # of the damping: speckles that spread a resonance by less need n
 # long alias the beats between their speckles, which then scatter the light to and fro.
 BEAT_ZONE = math.pi  # rad of the farthest mode in the beat of two envelopes, across a zone
 SLIDE_ZONE = 3 * math.pi  # and along a zone, as the speckles of one slide past the other's
+# The error of the transfer is that of its gain exponent, which falls about as the cube of dx or
+# faster. So where the exponent can pass this, BEAT_ZONE is divided by the cube root of their ratio.
+STRONG_GAIN = 1.0
 # Strong transfer needs the beams to meet at least this often. Its error goes as the square of the
 # slide, and from 2 pi the beats of the farthest modes alias. So longer zones are taken in halves.
 SLIDE_AT_ONCE = SLIDE_ZONE / 2
@@ -166,17 +169,41 @@ def slides_far(entrance: Entrance, beams: Sequence[Beam], pair: tuple[int, int])
     return bool(slides.max() * entrance.optics.grid.spacing[2] > SLIDE_AT_ONCE)
 
 
+def _plane_wave_gain(
+    entrance: Entrance, beams: Sequence[Beam], pair: tuple[int, int], response: Response
+) -> float:
+    """The exponent on resonance, under the brighter envelope, for as long as they overlap."""
+    grid, parting = entrance.optics.grid, _parting(entrance, pair)
+    first, stop = response.wave.planes or (0, grid.zones[2])
+    length = (stop - first) * grid.spacing[2]
+    numbers = [entrance.bundles[each].beams for each in pair]
+    own = [beams[number] for each in numbers for number in each]
+    for axis in resolved_axes(grid):
+        radii = [profile_of(beam)._reach(axis, 0, beam.wavelength) for beam in own]
+        if all(radii) and parting[axis]:
+            length = min(length, 2 * max(filter(None, radii)) / parting[axis])
+    intensities = entrance.mean_intensities(beams)
+    brighter = max(sum(intensities[number] for number in each) for each in numbers)
+    return response.rates.gain_at(brighter) * length
+
+
 def crossing_needs(
-    entrance: Entrance, beams: Sequence[Beam], pair: tuple[int, int], rates: Rates
+    entrance: Entrance, beams: Sequence[Beam], pair: tuple[int, int], response: Response
 ) -> Iterator[Need]:
-    """Of two envelopes that trade power through a wave with these rates."""
-    grid = entrance.optics.grid
+    """Of two envelopes that trade power through this wave, at any shift in wavelength."""
+    grid, rates = entrance.optics.grid, response.rates
     names = f"laser{pair[0] + 1} and laser{pair[1] + 1}"
     widths = _beat_width(entrance, beams, *pair)
     parting = _parting(entrance, pair)
+    spreads = widths * rates.crossing[:2] * grid.spacing[:2]  # of the resonance, in rad/ps
+    gain = _plane_wave_gain(entrance, beams, pair, response)
     for axis in resolved_axes(grid):
-        if widths[axis] * rates.crossing[axis] * grid.spacing[axis] > SPREADS * rates.damping:
-            yield Need(axis, BEAT_ZONE / widths[axis], f"the speckles in the beat of {names}")
+        if spreads[axis] > SPREADS * rates.damping:
+            peak = gain * rates.damping / (rates.damping + spreads.max() / math.pi)
+            finer = max(1.0, peak / STRONG_GAIN) ** (1 / 3)
+            cause = f"the speckles in the beat of {names}"
+            cause += f", whose gain can reach about {peak:.2g}" if finer > 1 else ""
+            yield Need(axis, BEAT_ZONE / finer / widths[axis], cause)
         if not parting[axis]:
             continue
         own = [beams[number] for each in pair for number in entrance.bundles[each].beams]

@@ -59,7 +59,7 @@ def zone_needs(plan: Plan, beams: Sequence[Beam]) -> list[limits.Need]:
         needs += limits.fluid_needs(plan.entrance, beams)
         needs += limits.channel_needs(plan.entrance, beams, mach_along_z(plan.medium))
     for pair, response in plan.pairs.items():
-        needs += limits.crossing_needs(plan.entrance, beams, pair, response.rates)
+        needs += limits.crossing_needs(plan.entrance, beams, pair, response)
     return needs
 
 
