@@ -31,14 +31,14 @@ def amplified(process, nanometres, grid, medium, intensity, until):
     return seeded_gain(sim, process.__name__.lower(), WEAK, until)
 
 
-def exact(nanometres, length, intensity, ne, Te, Ti, ions, uz=0.0, losses=True, **more):
-    """`ne` and `uz` are numbers, or functions of z. `losses` counts where the light gives back."""
+def exact(nanometres, length, intensity, ne, Te, Ti, ions, uz=0.0, **more):
+    """`ne` and `uz` are numbers, or functions of z."""
     z = np.linspace(0, length, 2001)
     ne, uz = (each(z) if callable(each) else each for each in (ne, uz))
     rates = kinetic_theory.gain_rate(
         nanometres[:, None] / 1e3, intensity, ne, Te, Ti, ions, uz, **more
     )
-    return length * (rates if losses else np.maximum(rates, 0)).mean(axis=1)
+    return length * rates.mean(axis=1)
 
 
 def compare(axes, places, found, theory, colour="C0", curve="kinetic theory", runs="pyf3d"):
@@ -62,17 +62,12 @@ def sbs(left, right):
 
     right.set_title("SBS through a gradient of flow\n1 mm of CH, from -500 to 400 km/s")
     places, medium = (
-        np.linspace(350.2, 353, 15),
+        np.linspace(348.6, 353.2, 24),
         pf.Plasma(0.1, 2, 1, CH, (0, 0, lambda x, y, z: flow(z))),
     )
     found = [amplified(pf.SBS, each, line(1000, 400), medium, 1e15, 25) for each in places]
 
-    def theory(nm, losses=False):
-        return exact(nm, 1000, 1e15, 0.1, 2, 1, CH, flow, losses)
-
-    compare(right, places, found, theory, curve="kinetic theory, gain alone")
-    fine = np.linspace(places[0], places[-1], 400)
-    right.plot(fine, theory(fine, True), "C3--", linewidth=1, label="kinetic theory, gain and loss")
+    compare(right, places, found, lambda nm: exact(nm, 1000, 1e15, 0.1, 2, 1, CH, flow))
     for axes in (left, right):
         axes.set(xlabel="scattered wavelength (nm)", ylabel="gain exponent")
         axes.locator_params(axis="x", nbins=6)

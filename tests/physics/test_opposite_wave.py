@@ -9,6 +9,7 @@ from support.ranks import NO_PICTURE, run_script
 
 import pyf3d as pf
 
+pytestmark = pytest.mark.usefixtures("on_device")
 WEAK, BLUE, RED = 1e-9, 350.307, 351.695  # the two resonances of the standard case, in nm
 LIGHT_SPEED = 2.99792458e10  # cm/s
 
