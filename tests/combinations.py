@@ -82,7 +82,10 @@ def draw_physics(dice):
         return dice.perhaps(seed=1e-4, saturation=1e-3, trapping=True, detrapping=0.5) | seed
 
     physics = [pf.Absorption(**dice.perhaps(langdon=True))] * dice.one(0, 1, 1)
-    physics += [pf.SBS(**options())] * dice.one(0, 1, 1)
+    brillouin = options()
+    if {"seed", "detrapping"} <= brillouin.keys():  # a blue seed, for the opposite ion wave
+        brillouin["seed_wavelength"] = 0.3503
+    physics += [pf.SBS(**brillouin)] * dice.one(0, 1, 1)
     two = [pf.SRS(wavelength=wavelength, **options()) for wavelength in (0.55, 0.56)]
     physics += dice.one([], [pf.SRS(**options())], two, [pf.SRS(waves=2, trapping=True)])
     physics += [pf.ForwardSRS(**options())] * dice.one(0, 0, 1)
