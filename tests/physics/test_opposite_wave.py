@@ -181,6 +181,15 @@ def test_it_is_added_when_a_change_calls_for_it(change, capsys):
     assert "opposite ion wave" in capsys.readouterr().out
 
 
+@pytest.mark.slow
+def test_a_run_with_no_room_for_the_waves_is_refused():
+    angles = [(x, y) for x in (-30, -10, 10, 30) for y in (-20, 0, 20)]
+    beams = [beam(1e14, angle=angle) for angle in angles]
+    physics = [pf.CBET(), *seeded(BLUE, seed_angle=(10, 0)), pf.SRS(wavelength=0.553)]
+    with pytest.raises(pf.Error, match=r"opposite ion waves of SBS.*fewer beams"):
+        pf.Simulation(line(40, 16), plasma(), beams, physics).step(1)
+
+
 DECK = f"""
     import sys
     import pyf3d as pf

@@ -207,7 +207,11 @@ def _checked_table(
         ("couplings", table.couplings, core.MAX_COUPLINGS),
     ):
         if len(rows) > most:
-            raise InputError(f"physics needs {len(rows)} {what}, and the limit is {most}.")
+            cause = ", with the opposite ion waves of SBS" if table.has_opposite_waves else ""
+            raise InputError(
+                f"physics needs {len(rows)} {what}{cause}, and the limit is {most}. Use fewer "
+                "beams or processes."
+            )
     seeds = table.seed_shares(changes)
     for light in table.scattered:
         if seeds.get(light.name) or optics.reach(light.carrier) == 0:
