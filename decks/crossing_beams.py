@@ -35,7 +35,7 @@ def quad(angle, shift):
 
 
 def run(shift):
-    zones = (32 * round(width / 32 / 0.7 + 0.5), round(p.depth / 2) or 1, round(p.length / 2.5))
+    zones = (32 * round(width / 32 / 0.55 + 0.5), round(p.depth / 2) or 1, round(p.length / 2.5))
     sim = pf.Simulation(
         grid=pf.Grid((width, p.depth or p.spot, p.length), zones, rim=8),
         plasma=pf.Plasma(
