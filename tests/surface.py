@@ -18,7 +18,7 @@ PACKAGES = {"pf": pf, "pf.mixing": pf.mixing, "pf.placement": pf.placement}
 # What calls return. The classes' own names are private, so each goes by what users call it.
 RETURNED = {
     "run": ("pf.open_run", "analysis.run:Run"),
-    "average": ("run.reflectivity", "analysis.averaging:Average"),
+    "average": ("run.reflectivity", "plasma.time_means:Average"),
     "job": ("pf.attach", "steering.attach:AttachedJob"),
     "status": ("job.status", "steering.handle:Status"),
     "remote": ("pf.Cluster.simulation", "steering.remote:RemoteSimulation"),

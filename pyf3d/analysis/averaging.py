@@ -7,29 +7,10 @@ import numpy as np
 from pyf3d import units
 from pyf3d.errors import InputError
 from pyf3d.plasma.stretch import steady_stretch
-from pyf3d.plasma.time_means import (
-    ENOUGH_SAMPLES,
-    Average,
-    Window,
-    mean_share,
-    time_average,
-    time_weights,
-    watts,
-)
+from pyf3d.plasma.time_means import Window
 
 if TYPE_CHECKING:
     import xarray as xr
-
-__all__ = [
-    "ENOUGH_SAMPLES",
-    "Average",
-    "Window",
-    "mean_share",
-    "time_average",
-    "time_weights",
-    "watts",
-    "window_of",
-]
 
 
 def window_of(between: Any, history: "xr.Dataset", suffix: str = "") -> Window:

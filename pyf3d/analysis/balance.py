@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from pyf3d.analysis.averaging import Average, mean_share, time_average, watts, window_of
+from pyf3d.analysis.averaging import window_of
 from pyf3d.analysis.laser_run import ALWAYS_LISTED, history_and_waves, processes_of
 from pyf3d.analysis.reader import RunReader
+from pyf3d.plasma.time_means import Average, mean_share, time_average, watts
 
 _LOSSES = {
     "absorption": "absorbed",

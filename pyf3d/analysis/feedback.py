@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from scipy.optimize import brentq
 
-from pyf3d.analysis.averaging import Window, time_weights, watts, window_of
+from pyf3d.analysis.averaging import window_of
 from pyf3d.analysis.binning import SnapshotMesh
 from pyf3d.analysis.choosing import check_replaceable
 from pyf3d.analysis.laser_run import (
@@ -27,6 +27,7 @@ from pyf3d.analysis.reader import RunReader
 from pyf3d.errors import InputError, ModelWarning
 from pyf3d.io import durable
 from pyf3d.io.versions import stamp
+from pyf3d.plasma.time_means import Window, time_weights, watts
 
 DEPOSITION = {
     "electron_heating": "power given to electrons",

@@ -179,43 +179,32 @@ class Limit(Struct, frozen=True):
     text: str
 
 
-def variables_of(run: RunReader) -> list[Entry]:
-    """What the latest launch made of its files' variables. Release 0.1.0 recorded none."""
+def _recorded(run: RunReader, name: str, kind: Any) -> Any:
+    """A list or a dict from the latest launch. It is empty if release 0.1.0 made that launch."""
+    records = next((launch["records"] for launch in run.launches[-1:]), {})
     try:
-        recorded = convert(run.launches[-1]["records"].get("variables", []), list[dict[str, str]])
-        return [Entry(*(each.get(key, "") for key in Entry._fields)) for each in recorded]
+        return convert(records[name], kind) if name in records else kind()
     except ValidationError as error:
-        raise StorageError(
-            f"The variables in the latest launch.json of {run.directory} are damaged: {error}. "
-            "Restore that file from a copy."
-        ) from None
+        raise _damaged(run, str(error), f"record of the {name}") from None
+
+
+def variables_of(run: RunReader) -> list[Entry]:
+    """What the run made of its files' variables."""
+    recorded = _recorded(run, "variables", list[dict[str, str]])
+    return [Entry(*(each.get(key, "") for key in Entry._fields)) for each in recorded]
 
 
 def limits_of(run: RunReader) -> list[Limit]:
-    """At the latest launch. Release 0.1.0 recorded none."""
-    try:
-        return convert(run.launches[-1]["records"].get("limits", []), list[Limit])
-    except ValidationError as error:
-        raise StorageError(
-            f"The limits in the latest launch.json of {run.directory} are damaged: {error}. "
-            "Restore that file from a copy."
-        ) from None
+    return list(_recorded(run, "limits", list[Limit]))
 
 
 def ranges_of(run: RunReader) -> dict[str, tuple[float, float]]:
-    """The least and the most of each of the deck's profiles. Release 0.1.0 recorded none."""
-    try:
-        recorded: Any = next((each["records"].get("ranges", {}) for each in run.launches[-1:]), {})
-        return convert(recorded, dict[str, tuple[float, float]])
-    except ValidationError as error:
-        raise StorageError(
-            f"The ranges in the latest launch.json of {run.directory} are damaged: {error}. "
-            "Restore that file from a copy."
-        ) from None
+    """The least and the most of each of the deck's profiles."""
+    return dict(_recorded(run, "ranges", dict[str, tuple[float, float]]))
 
 
-def _damaged(run: RunReader, fault: str) -> StorageError:
+def _damaged(run: RunReader, fault: str, part: str = "table of waves") -> StorageError:
     return StorageError(
-        f"The table of waves in the latest launch.json of {run.directory} is damaged: {fault}. "
+        f"The {part} in the latest launch.json of {run.directory} is damaged: {fault}. "
         "Restore that file from a copy."
     )

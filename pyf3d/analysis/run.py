@@ -8,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from pyf3d.analysis.averaging import Average
 from pyf3d.analysis.reader import RunReader
 from pyf3d.description import checked_keywords, html_table, no_attribute
 from pyf3d.driver.deck.study import current_study
 from pyf3d.errors import InputError
 from pyf3d.files import absolute
+from pyf3d.plasma.time_means import Average
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -36,9 +36,7 @@ _BREATH = 0.015  # s for that business
 _REFRESH = 0.7  # s between pictures, at least
 _DRAWING = 0.25  # the most of the time that goes on them
 
-_TYPING = (
-    0.3  # s for the last keys to arrive: the front end holds them back while the kernel is busy
-)
+_TYPING = 0.3  # s for the last keys, which the front end holds back while the kernel is busy
 _UNSEEN = 1.0  # s without a view: a cell that is moved loses its views for a moment
 
 _open: "weakref.WeakSet[Dashboard]" = weakref.WeakSet()

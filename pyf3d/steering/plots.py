@@ -1,6 +1,7 @@
 """The dashboard's three pictures, as PNG files in memory."""
 
 import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -60,9 +61,15 @@ def _logarithmic(axes: Any, values: np.ndarray, decades: int) -> None:
 def history(
     samples: "xr.Dataset", columns: Sequence[Mapping[str, Any]], logarithmic: bool
 ) -> bytes:
-    """The shares that the progress line shows; or, if there are none, the first quantity."""
+    """The shares that the progress line shows; or, if there are none, the first quantity.
+
+    The first share's parts are drawn too, such as transmission_laser2: their sum hides a transfer.
+    """
     time, *others = columns
     shown = [column for column in others if column["label"]] or others[:1]
+    names = (f"{column['name']}_[a-z]+[0-9]+" for column in shown[:1])
+    parts = [column for name in names for column in others if re.fullmatch(name, column["name"])]
+    shown += parts if len(shown) + len(parts) <= len(_COLOURS) else []
     times, *curves = (samples[column["name"]].values for column in (time, *shown))
     axes = _axes(4.6, 0.8, 0.15)
     for number, (column, curve) in enumerate(zip(shown, curves, strict=True)):
@@ -121,6 +128,9 @@ def _power(
     if len(seen := shift[power > power.max(initial=0) / 10**_SPECTRUM_DECADES]) > 1:
         margin = np.ptp(seen) / 4
         axes.set_xlim(max(seen[0] - margin, shift[0]), min(seen[-1] + margin, shift[-1]))
+    axes.locator_params(axis="x", nbins=4)  # a wavelength has many digits
+    if not len(shift):
+        axes.set(xticks=[], yticks=[])
     axes.grid(alpha=0.3)
     return _png(axes, title, label, quantity)
 

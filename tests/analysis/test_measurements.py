@@ -22,10 +22,10 @@ from support.measured_runs import (
 )
 
 import pyf3d as pf
-from pyf3d.analysis.averaging import mean_share, time_average
 from pyf3d.analysis.balance import power_balance
 from pyf3d.analysis.instruments import faces, streak
 from pyf3d.plasma.lenses import Lens, Modes
+from pyf3d.plasma.time_means import mean_share, time_average
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyf3d.errors.ModelWarning")
 

@@ -14,7 +14,7 @@ from support.measured_runs import SEED, approx, run_of, seeded
 
 import pyf3d as pf
 from pyf3d.analysis.laser_run import waves_of
-from pyf3d.study.scan import report, results
+from pyf3d.study.scan import results, written
 from pyf3d.study.scan.cases import Scan
 from pyf3d.study.scan.tabulation import Tabulation
 
@@ -140,8 +140,10 @@ def test_the_report_and_the_scan_have_every_process(renamed, tmp_path):
         return result
 
     scan = Scan("deck.py", str(tmp_path), {"intensity": ["1", "2"]}, [], 1, False)
-    text = report.report(Tabulation(scan, tmp_path, list(map(finished, scan.cases(tmp_path)))))
-    assert "echo SBS in the aperture" in text and "echo SBS stays below 0.01" in text
+    text = written.write_results(
+        Tabulation(scan, tmp_path, list(map(finished, scan.cases(tmp_path))))
+    )
+    assert "echo SBS into the lens" in text and "echo SBS stays below 0.01" in text
     row = rows_in(tmp_path / "table.csv")[0]
     assert row["sbs"] == ""
     assert float(row["echo7_aperture"]) == approx(SEED, rel=0.01)

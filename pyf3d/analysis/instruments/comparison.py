@@ -10,7 +10,6 @@ from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import gaussian_filter1d
 
 from pyf3d import units
-from pyf3d.analysis.averaging import time_weights
 from pyf3d.analysis.instruments.measured import FEWEST_ROWS, Measured, read_measured
 from pyf3d.analysis.instruments.reflectivity import backscattered_power, beam_suffix
 from pyf3d.analysis.instruments.streak import SIGMAS, fabs
@@ -25,6 +24,7 @@ from pyf3d.analysis.laser_run import (
 )
 from pyf3d.analysis.reader import RunReader
 from pyf3d.errors import InputError
+from pyf3d.plasma.time_means import time_weights
 from pyf3d.wording import labelled
 
 FLOOR = 0.1  # of the peak: a centroid leaves out what is fainter, as a baseline would pull it

@@ -9,14 +9,15 @@ import numpy as np
 import xarray as xr
 from scipy import fft
 
-from pyf3d.analysis.averaging import Window, time_weights, window_of
+from pyf3d.analysis.averaging import window_of
 from pyf3d.analysis.laser_run import LightWave, settings_of
 from pyf3d.analysis.reader import RunReader
 from pyf3d.errors import InputError, UnknownNameError
+from pyf3d.plasma.constants import CM2_PER_UM2
 from pyf3d.plasma.lenses import Lens, combined_share, face_modes, read_lenses
+from pyf3d.plasma.time_means import Window, time_weights
 
 BYTES_AT_ONCE = 32 << 20
-CM2_PER_UM2 = 1e-8
 RECORD = "sim.add(pf.PlaneDump())"
 
 

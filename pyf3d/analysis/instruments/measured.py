@@ -50,9 +50,7 @@ class Measured:
     places: np.ndarray
     values: np.ndarray
     errors: np.ndarray | None
-    unit: (
-        str  # "W", or "1" for a share of the incident power, per um in a spectrum; "" if arbitrary
-    )
+    unit: str  # "W"; "1" for a share of the incident power; or "". In a spectrum it is per um.
     process: str  # that the column's name has, if it has one
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from pyf3d import units
-from pyf3d.analysis.averaging import ENOUGH_SAMPLES, Average, Window, mean_share, watts, window_of
+from pyf3d.analysis.averaging import window_of
 from pyf3d.analysis.instruments.faces import Face, faces_of
 from pyf3d.analysis.instruments.lens_light import Kept, kept_light
 from pyf3d.analysis.laser_run import (
@@ -22,6 +22,7 @@ from pyf3d.analysis.laser_run import (
 )
 from pyf3d.analysis.reader import RunReader
 from pyf3d.errors import InputError, ModelWarning
+from pyf3d.plasma.time_means import ENOUGH_SAMPLES, Average, Window, mean_share, watts
 
 
 def beam_suffix(history: xr.Dataset, waves: Waves, beams: list[int], count: int) -> str:

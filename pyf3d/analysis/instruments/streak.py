@@ -19,14 +19,16 @@ from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import gaussian_filter1d
 
 from pyf3d import units
-from pyf3d.analysis.averaging import Window, window_of
+from pyf3d.analysis.averaging import window_of
 from pyf3d.analysis.instruments.faces import RECORD, faces_of
 from pyf3d.analysis.instruments.lens_light import Dumped, LensLight, kept_light
 from pyf3d.analysis.laser_run import LightWave, about, beam_count, history_and_waves, settings_of
 from pyf3d.analysis.reader import RunReader
 from pyf3d.errors import InputError, ModelWarning, UnknownNameError
+from pyf3d.plasma.constants import LIGHT_SPEED
+from pyf3d.plasma.time_means import Window
 
-TWO_PI_C = 2 * math.pi * 299.792458  # um/ps
+TWO_PI_C = 2 * math.pi * LIGHT_SPEED  # um/ps
 LIMIT = 4 * math.log(2)
 SIGMAS = math.sqrt(2 * LIMIT)  # in a full width at half maximum
 GATE_REACH = 2.5  # durations from a gate's middle to where it is cut, at 3e-8 of the power

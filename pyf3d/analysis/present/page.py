@@ -4,12 +4,18 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
+from pyf3d.analysis.choosing import destination
+from pyf3d.analysis.reader import RunReader
 from pyf3d.io.versions import stamp
+from pyf3d.own_files import check_own
 
+REPORT = "report.html"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c1c1c; background: white;
@@ -25,6 +31,13 @@ summary { cursor: pointer; margin: 0.5rem 0 }
 .note { color: #555 } .warning { background: #fff4d6; border-left: 4px solid #e0a000;
         padding: 0.4rem 0.8rem }
 """
+
+
+def report_target(run: RunReader | None, directory: Path, path: Any) -> Path:
+    """Where a report goes, by default in `directory`. It replaces only an earlier report."""
+    target = destination(run, directory / REPORT if path is None else path, [".html"])
+    check_own(target, "report", lambda ends: b'name="generator" content="pyf3d-report' in ends)
+    return target
 
 
 def paragraph(text: str, kind: str = "") -> str:

@@ -9,9 +9,9 @@ from typing import Any
 
 import xarray as xr
 
-from pyf3d.analysis.averaging import Average, time_weights, window_of
+from pyf3d.analysis.averaging import window_of
 from pyf3d.analysis.balance import power_balance
-from pyf3d.analysis.choosing import Instruments, destination
+from pyf3d.analysis.choosing import Instruments
 from pyf3d.analysis.instruments.reflectivity import reflectivity
 from pyf3d.analysis.laser_run import (
     Process,
@@ -28,15 +28,15 @@ from pyf3d.analysis.laser_run import (
 from pyf3d.analysis.present import figures
 from pyf3d.analysis.present.comparison_figure import HEADER, comparison_figure, notes_of, rows_of
 from pyf3d.analysis.present.instrument_figures import FIGURES
-from pyf3d.analysis.present.page import Page, listing, paragraph, subheading, table
+from pyf3d.analysis.present.page import Page, listing, paragraph, report_target, subheading, table
 from pyf3d.analysis.reader import RunReader
 from pyf3d.description import brief
 from pyf3d.driver.console.display import without_samples
 from pyf3d.errors import Error, ModelWarning, StorageError
 from pyf3d.io import durable
-from pyf3d.own_files import check_own
 from pyf3d.plasma.kinetic.linear_damping import verdict
 from pyf3d.plasma.stretch import steady_stretch
+from pyf3d.plasma.time_means import Average, time_weights
 from pyf3d.wording import labelled
 
 SECTIONS = (
@@ -255,8 +255,7 @@ class _Report:
 def write_report(
     run: RunReader, instruments: Instruments, path: Any, between: Any, comparisons: list[xr.Dataset]
 ) -> Path:
-    target = destination(run, run.directory / "report.html" if path is None else path, [".html"])
-    check_own(target, "report", lambda ends: b'name="generator" content="pyf3d-report' in ends)
+    target = report_target(run, run.directory, path)
     report = _Report(run, instruments, between)
     if between is not None:
         window_of(between, report.history)

@@ -37,10 +37,10 @@ zero, the tolerance is a share of at least a tenth of the distance between
 them. Earlier runs within the range count, and the runs that are chosen do not
 depend on -j or on interruptions. If both ends are on one side, the search
 tries the middle, repeats the nearest point, and says that the curve stays
-below or above; it can miss a narrow peak. Of two crossings it gives one. For a
+below or above; it can miss a narrow peak. Of two thresholds it gives one. For a
 jump, it gives the two values between which three seeds on each side put it.
 
---converge compares the transmission, and the reflectivity in the aperture,
+--converge compares the transmission, and the reflectivity into the lens,
 since a finer grid admits more noise outside it. In 3D, `step` costs 2 runs,
 and `across`, `along` and `width` cost 4 each. A refinement that the grid does
 not have is left out, and one that the deck refuses is reported as not tested.
@@ -245,11 +245,11 @@ def _without_fresh(arguments: argparse.Namespace) -> str:
 
 
 def _tabulate(scan: Scan, directory: Path, results: "list[Result]") -> int:
-    from pyf3d.study.scan.report import report
     from pyf3d.study.scan.tabulation import Tabulation
+    from pyf3d.study.scan.written import write_results
 
     found = Tabulation(scan, directory, results)
-    print(f"\n{report(found)}")
+    print(f"\n{write_results(found)}")
     return 0 if found.is_whole else 1
 
 
@@ -271,7 +271,7 @@ def _grid(scan: Scan, directory: Path, arguments: argparse.Namespace) -> int:
 
 def _search(scan: Scan, directory: Path, arguments: argparse.Namespace) -> int:
     """A round's runs are written down before they start. The first is of any earlier ones."""
-    from pyf3d.study.scan.finding import with_earlier_runs, with_next_runs
+    from pyf3d.study.scan.rounds import with_earlier_runs, with_next_runs
 
     assert scan.search
     low, high = scan.axes[scan.search.parameter]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from pyf3d.driver.console.scales import log_shades
+from pyf3d.driver.console.scales import log_range, log_shades
 from pyf3d.lpi.beams.aim import profile_of
 from pyf3d.lpi.diagnostics.picture import COLOURS, OTHER
 from pyf3d.plasma.composition import Mixture
@@ -13,7 +13,7 @@ from pyf3d.study.check.survey import Spectrum, Survey
 
 Z = "z (um)"
 MOST_LABELS = 6
-GAIN_DECADES = 4  # on a map: in a corona the rate falls as the density does
+GAIN_DECADES = 4  # of a map, at most: in a corona the rate falls as the density does
 WAVELENGTH = "vacuum wavelength (nm)"
 
 
@@ -62,7 +62,8 @@ def _gains(row: Any, survey: Survey, spectrum: Spectrum) -> None:
     row[0].legend(fontsize="small", loc="upper right")
 
     rates = 1000 * spectrum.stretches[some] / np.diff(local.edges)
-    shades = log_shades(rates.max() / 10**GAIN_DECADES, rates.max())
+    faint, top = log_range(rates)
+    shades = log_shades(max(faint, top / 10**GAIN_DECADES), top)
     image = row[1].pcolormesh(local.middles, nm, rates, rasterized=True, **shades)
     row[1].figure.colorbar(image, ax=row[1], label="gain rate (1/mm)", pad=0.02)
     row[2].plot(local.edges, np.append(np.cumsum(spectrum.at_peak[::-1])[::-1], 0), color=colour)

@@ -3,18 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pyf3d.analysis.laser_run import Process
+from pyf3d.analysis.present.figures import Figure, literal, new_figure, spelt
 from pyf3d.study.scan.cases import REFINEMENTS, Scan, numbers_of
-from pyf3d.study.scan.results import Mean, Row, unit_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from pyf3d.study.scan.results import Mean, Row, quoted, unit_of
 
 
-class Crossing(NamedTuple):
-    """Of the level, by one curve. What is not known is NaN."""
+class Threshold(NamedTuple):
+    """Where one curve crosses the level. What is not known is NaN."""
 
     process: Process
     curve: str
@@ -62,13 +60,13 @@ def curves_of(scan: Scan, rows: list[Row]) -> Curves:
 
 
 def means_along(curves: Curves, rows: list[Row], process: str) -> tuple[list[float], list[Mean]]:
-    known = [(row, mean) for row in rows if (mean := row.comparable(process))]
+    known = [(row, mean) for row in rows if (mean := quoted(row.means, process))]
     return curves.along([row for row, _ in known]), [mean for _, mean in known]
 
 
 def _literal(text: str) -> str:
-    """Matplotlib would take what lies between dollar signs for a formula."""
-    return re.sub(r"[^\x20-\U0000d7ff]", "?", text).replace("$", r"\$")[:80]
+    """Text from the command line may be long, or hold what no font has."""
+    return literal(re.sub(r"[^\x20-\U0000d7ff]", "?", text)[:80])
 
 
 def reduction_of(rows: Sequence[Row]) -> str:
@@ -78,7 +76,7 @@ def reduction_of(rows: Sequence[Row]) -> str:
 
 
 def _draw_process(
-    axes: Any, curves: Curves, process: Process, level: float, crossings: Sequence[Crossing]
+    axes: Any, curves: Curves, process: Process, level: float, thresholds: Sequence[Threshold]
 ) -> None:
     lowest = level
     inside = True
@@ -94,7 +92,7 @@ def _draw_process(
         name = _literal(label) or "simulated"
         name += f" ({reduced})" if (reduced := reduction_of(rows)) else ""
         bars = axes.errorbar(places, values, errors, fmt=style, capsize=3, markersize=4, label=name)
-        for each in crossings:
+        for each in thresholds:
             is_own = (each.process, each.curve) == (process, label)
             if is_own and curves.are_sampled and each.least <= each.most:
                 axes.axvspan(each.least, each.most, color=bars[0].get_color(), alpha=0.15, lw=0)
@@ -105,14 +103,14 @@ def _draw_process(
             axes.plot(curves.along(known), steady, style, color=bars[0].get_color(), linewidth=1)
         lowest = min([lowest, *(value for value in (*values, *steady) if value > 0)])
     if curves.are_sampled:
-        if any(each.process == process and each.least <= each.most for each in crossings):
+        if any(each.process == process and each.least <= each.most for each in thresholds):
             axes.plot([], [], color="grey", alpha=0.3, linewidth=8, label="threshold's 95% range")
     elif any(row.estimate.get(process.name) for rows in curves.rows.values() for row in rows):
         axes.plot([], [], "x:", color="grey", linewidth=1, label="steady 1D estimate")
     axes.axhline(level, color="grey", linewidth=0.8)
-    unit = f" ({curves.unit})" if curves.unit else ""
+    unit = f" ({spelt(curves.unit)})" if curves.unit else ""
     axes.set(yscale="log", ylim=(max(lowest / 3, 1e-20), 1.5), xlabel=_literal(curves.name + unit))
-    where = " in the aperture" if inside else ""
+    where = " into the lens" if inside else ""
     axes.set_ylabel(f"{_literal(process.title)} reflectivity{where} (share of laser)")
     if not curves.numeric:
         axes.set_xticks(list(curves.places.values()), list(map(_literal, curves.places)))
@@ -125,12 +123,10 @@ def _draw_process(
 
 
 def curves_figure(
-    curves: Curves, processes: Sequence[Process], level: float, crossings: Sequence[Crossing]
-) -> "Figure":
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5.6 * len(processes), 4.4), layout="constrained")
+    curves: Curves, processes: Sequence[Process], level: float, thresholds: Sequence[Threshold]
+) -> Figure:
+    figure = new_figure(4.4, 5.6 * len(processes))
     for number, process in enumerate(processes, 1):
         axes = figure.add_subplot(1, len(processes), number)
-        _draw_process(axes, curves, process, level, crossings)
+        _draw_process(axes, curves, process, level, thresholds)
     return figure

@@ -7,18 +7,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from pyf3d.analysis.choosing import destination
-from pyf3d.analysis.present.page import Page, listing, paragraph, table
+from pyf3d.analysis.present.page import REPORT, Page, listing, paragraph, report_target, table
 from pyf3d.analysis.run import open_run
 from pyf3d.io import durable
-from pyf3d.own_files import check_own
 from pyf3d.study.scan.cases import LOG, REFINEMENTS, Scan
 from pyf3d.study.scan.curves import curves_figure
-from pyf3d.study.scan.results import Result, result_of
+from pyf3d.study.scan.results import Result, quoted, result_of
 from pyf3d.study.scan.tabulation import Table, Tabulation, mean_text
 
 SECTIONS = ("Findings", "What was scanned", "Curves", "Table", "Convergence", "Warnings", "Cases")
-REPORT = "report.html"
 _ERRORS = (
     "Powers are shares of the laser's, with standard errors. The error of one seed is that of its "
     "bursts, and leaves out the variation between patterns of speckle."
@@ -71,7 +68,7 @@ def _cases(found: Tabulation, page: Path) -> str:
     header = ["case", "state", *(f"{each.title} reflectivity" for each in found.processes), "open"]
     lines = ["<tr>" + "".join(f"<th>{escape(word)}</th>" for word in header) + "</tr>"]
     for result in found.results:
-        means = [mean_text(result.comparable(p.name), result.reduced) for p in found.processes]
+        means = [mean_text(quoted(result.means, p.name), result.reduced) for p in found.processes]
         state = f"{result.state}: {result.remark}" if result.remark else result.state
         cells = [escape(cell) for cell in (result.case.title, state, *map(_typeset, means))]
         cells.append(_links(result, page))
@@ -94,11 +91,11 @@ def _page(found: Tabulation, target: Path) -> Page:
     if not found.is_whole:
         page.opening.append(paragraph("The scan is not complete: see its warnings.", "warning"))
     parts = page.sections
-    sentences = [*(each.text for each in found.crossings if each.text), *found.conclusions()]
+    sentences = [*(each.text for each in found.thresholds if each.text), *found.conclusions()]
     parts["Findings"] += map(paragraph, sentences)
     parts["What was scanned"] += [_table(_scanned(scan)), *_deck(found.results)]
     if found.processes:
-        figure = curves_figure(found.curves, found.processes, scan.level, found.crossings)
+        figure = curves_figure(found.curves, found.processes, scan.level, found.thresholds)
         parts["Curves"].append(page.figure(figure, "Reflectivity, with error bars"))
     parts["Table"] += [paragraph(_ERRORS, "note"), _table(found.table())]
     if found.comparisons:
@@ -109,10 +106,10 @@ def _page(found: Tabulation, target: Path) -> Page:
         parts["Convergence"].append(paragraph(f"{text} `pyf3d scan --converge` tests it.", "note"))
     troubles = found.troubles()
     if scan.search:
-        troubles += [each.text for each in found.crossings if each.state == "unfinished"]
+        troubles += [each.text for each in found.thresholds if each.state == "unfinished"]
     parts["Warnings"] += [paragraph(line, "warning") for line in troubles] or [paragraph("None.")]
     text = (
-        "Reflectivities are those in the aperture, where that is known. The links lead into the "
+        "Reflectivities are those into the lens, where that is known. The links lead into the "
         "scan's directory, and `pyf3d report --cases` adds one to each run's own report."
     )
     parts["Cases"] += [paragraph(text, "note"), _cases(found, target)]
@@ -122,8 +119,7 @@ def _page(found: Tabulation, target: Path) -> Page:
 def write_report(
     scan: Scan, directory: Path, path: Any, with_stale: bool, with_cases: bool
 ) -> Path:
-    target = destination(None, directory / REPORT if path is None else path, [".html"])
-    check_own(target, "report", lambda ends: b'name="generator" content="pyf3d-report' in ends)
+    target = report_target(None, directory, path)
     results = [result_of(case, scan.between, with_stale) for case in scan.cases(directory)]
     for each in results if with_cases else ():
         if each.run:

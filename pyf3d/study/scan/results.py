@@ -3,13 +3,13 @@
 import math
 import statistics
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyf3d.analysis.averaging import mean_share, watts, window_of
+from pyf3d.analysis.averaging import window_of
 from pyf3d.analysis.laser_run import (
     Process,
     history_and_waves,
@@ -19,6 +19,7 @@ from pyf3d.analysis.laser_run import (
 )
 from pyf3d.analysis.run import open_run
 from pyf3d.errors import Error, ModelWarning
+from pyf3d.plasma.time_means import mean_share, watts
 from pyf3d.study.scan.cases import Case, read_record
 from pyf3d.study.scan.inputs import why_stale
 
@@ -30,6 +31,11 @@ _UNITS = {"intensity": "W/cm^2", "power": "W", "ne": "n/nc", "Te": "keV", "Ti": 
 class Mean(NamedTuple):
     value: float
     error: float  # standard
+
+
+def quoted(means: Mapping[str, Mean], process: str) -> Mean | None:
+    """The reflectivity into the lens, if that is known: the total grows with the grid's modes."""
+    return means.get(f"{process}_aperture") or means.get(process)
 
 
 @dataclass
@@ -47,10 +53,6 @@ class Result:
     reduced: str = ""  # "1D", "2D" or "slab", if the grid is one of those
     run: Path | None = None  # its directory, once it has been measured
     between: Any = None  # the times that were averaged, unless they were the run's own choice
-
-    def comparable(self, process: str) -> Mean | None:
-        """In the aperture, if that is known: the total depends on how many modes the grid has."""
-        return self.means.get(f"{process}_aperture") or self.means.get(process)
 
 
 def _measure(result: Result, name: str, steps: int | None, between: Any) -> None:
@@ -85,7 +87,7 @@ def _measure(result: Result, name: str, steps: int | None, between: Any) -> None
                 found = run.reflectivity(process.name, between=between, aperture=True)
                 result.means[f"{process.name}_aperture"] = Mean(found.value, found.error)
             except Error as error:
-                result.warnings.append(f"There is no reflectivity in the aperture. {error}")
+                result.warnings.append(f"There is no reflectivity into the lens. {error}")
 
 
 def result_of(case: Case, between: Any, with_stale: bool) -> Result:
@@ -134,10 +136,6 @@ class Row:
         }
         self.estimate = next((each.estimate for each in self.finished if each.estimate), {})
         self.reduced = next((each.reduced for each in self.finished), "")
-
-    def comparable(self, process: str) -> Mean | None:
-        """In the aperture, if that is known: the total depends on how many modes the grid has."""
-        return self.means.get(f"{process}_aperture") or self.means.get(process)
 
 
 def rows_of(results: Sequence[Result]) -> list[Row]:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyf3d.study.scan.crossing import CONFIDENCE, Bracket, Fit, Runs, bracket_of, by_place, fit_of
 from pyf3d.study.scan.heights import height
+from pyf3d.study.scan.line_fit import CONFIDENCE, Bracket, Fit, Runs, bracket_of, by_place, fit_of
 
 WIDE_GAP = 3.0  # e-folds between neighbouring runs, over which a line is only a guess
 CLOSE = 2.0  # e-folds from the level, within which a run is worth fitting to

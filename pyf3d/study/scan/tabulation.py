@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyf3d.analysis.laser_run import ALWAYS_LISTED, Process
-from pyf3d.study.scan import thresholds
 from pyf3d.study.scan.cases import LOG, REFINEMENTS, Scan
 from pyf3d.study.scan.convergence import CONVERGED, NOT_CONVERGED, Comparison, comparisons
 from pyf3d.study.scan.curves import curves_of
 from pyf3d.study.scan.results import LEFT_OUT, Mean, Result, rows_of
+from pyf3d.study.scan.thresholds import thresholds_of_grid, thresholds_of_search
 
 MOST_SHOWN = 6  # failures, and warnings
 Table = list[list[str]]  # whose first row is its header
@@ -56,16 +56,16 @@ class Tabulation:
             self.rows = [row for rows in self.curves.rows.values() for row in rows]
             unknown = Process(search.process, search.process, "")
             process = next((each for each in self.listed if each.name == search.process), unknown)
-            self.crossings = thresholds.of_search(scan, results, self.curves, process)
+            self.thresholds = thresholds_of_search(scan, results, self.curves, process)
         else:
-            self.crossings = thresholds.of_grid(self.curves, self.processes, scan.level)
+            self.thresholds = thresholds_of_grid(self.curves, self.processes, scan.level)
         compared = [*(process.name for process in self.processes), "transmission"]
         self.comparisons = comparisons(self.rows, compared, scan.tolerance)
 
     @property
     def is_whole(self) -> bool:
         """Whether every case has finished, and every search has ended."""
-        if self.scan.search and any(each.state == "unfinished" for each in self.crossings):
+        if self.scan.search and any(each.state == "unfinished" for each in self.thresholds):
             return False
         return all(each.state in ("finished", *LEFT_OUT) for each in self.results)
 
@@ -74,7 +74,7 @@ class Tabulation:
         columns = {
             process.name + suffix: process.title + words
             for process in self.processes
-            for suffix, words in (("_aperture", " in the aperture"), ("", " in all"))
+            for suffix, words in (("_aperture", " into the lens"), ("", " at all angles"))
         }
         refinement = ["refinement"] if scan.converge else []
         table = [[*scan.axes, *refinement, "seeds", *columns.values(), "transmission"]]

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 from pyf3d.analysis.laser_run import Process
-from pyf3d.study.scan import finding
+from pyf3d.study.scan import rounds
 from pyf3d.study.scan.cases import Scan
-from pyf3d.study.scan.crossing import CONFIDENCE
-from pyf3d.study.scan.curves import Crossing, Curves, means_along, reduction_of
+from pyf3d.study.scan.curves import Curves, Threshold, means_along, reduction_of
+from pyf3d.study.scan.line_fit import CONFIDENCE
 from pyf3d.study.scan.results import Result, threshold
 
 ONE_ERROR = 0.68
@@ -26,7 +26,9 @@ def _where(curves: Curves, best: float, least: float, most: float) -> tuple[str,
     return f"{curves.name} = {best:.{digits}g} {curves.unit}".rstrip(), ends
 
 
-def of_grid(curves: Curves, processes: Sequence[Process], level: float) -> list[Crossing]:
+def thresholds_of_grid(
+    curves: Curves, processes: Sequence[Process], level: float
+) -> list[Threshold]:
     found = []
     for process in processes if curves.numeric and len(curves.places) > 1 else ():
         for label, rows in curves.rows.items():
@@ -43,11 +45,11 @@ def of_grid(curves: Curves, processes: Sequence[Process], level: float) -> list[
                 state = "below" if means[0].value < level else "above"
                 text = f"{title} stays {state} {level:g}."
             runs = sum(len(row.finished) for row in rows)
-            found.append(Crossing(process, label, best, least, most, ONE_ERROR, runs, state, text))
+            found.append(Threshold(process, label, best, least, most, ONE_ERROR, runs, state, text))
     return found
 
 
-def _outcome(each: finding.Threshold, scan: Scan, curves: Curves) -> tuple[str, str]:
+def _outcome(each: rounds.Progress, scan: Scan, curves: Curves) -> tuple[str, str]:
     """The search's state, and the words that follow its title."""
     found, runs = each.finding, sum(result.state == "finished" for result in each.results)
     if found.state in ("below", "above") and not each.is_waiting:
@@ -72,11 +74,11 @@ def _outcome(each: finding.Threshold, scan: Scan, curves: Curves) -> tuple[str, 
     return "unfinished", text if each.is_waiting else text + remedy
 
 
-def of_search(
+def thresholds_of_search(
     scan: Scan, results: Sequence[Result], curves: Curves, process: Process
-) -> list[Crossing]:
+) -> list[Threshold]:
     found = []
-    for each in finding.thresholds(scan, results):
+    for each in rounds.progress_of(scan, results):
         varied = {name: text for name, text in each.others.items() if len(scan.axes[name]) > 1}
         label = ", ".join(f"{name}={text}" for name, text in varied.items())
         state, words = _outcome(each, scan, curves)
@@ -85,5 +87,5 @@ def of_search(
         best, least, most = each.finding.threshold, each.finding.least, each.finding.most
         if state != "found":  # a reader of the file would take it for the answer
             best = math.nan
-        found.append(Crossing(process, label, best, least, most, CONFIDENCE, runs, state, text))
+        found.append(Threshold(process, label, best, least, most, CONFIDENCE, runs, state, text))
     return found

@@ -1,4 +1,4 @@
-"""A scan's tables, as files and as text."""
+"""What a scan writes and prints at its end: its tables, and its plot."""
 
 import math
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ def _write_thresholds(found: Tabulation) -> None:
     header += ["confidence", "runs", "state", "unit"]
     curves = found.curves
     table = []
-    for each in found.crossings:
+    for each in found.thresholds:
         which = [each.process.name, each.curve, found.scan.level, curves.name]
         where = [each.threshold, each.least, each.most, each.confidence]
         table.append([*which, *where, each.runs, each.state, curves.unit])
@@ -72,7 +72,7 @@ def _write_convergence(found: Tabulation) -> None:
     write_csv(found.directory / "convergence.csv", [*header, "seeds_needed"], table)
 
 
-def report(found: Tabulation) -> str:
+def write_results(found: Tabulation) -> str:
     """Write the tables and the plot. Returns what to print."""
     scan, directory = found.scan, found.directory
     _write_tables(found)
@@ -80,8 +80,8 @@ def report(found: Tabulation) -> str:
     with durable.storage_errors("write in", directory):  # an earlier scan's would mislead
         for name in ("convergence.csv", "threshold.png"):
             (directory / name).unlink(missing_ok=True)
-    written = ["table.csv", *(["thresholds.csv"] if found.crossings else [])]
-    parts = [_aligned(found.table()), [each.text for each in found.crossings if each.text]]
+    written = ["table.csv", *(["thresholds.csv"] if found.thresholds else [])]
+    parts = [_aligned(found.table()), [each.text for each in found.thresholds if each.text]]
     if scan.converge:
         _write_convergence(found)
         written.append("convergence.csv")
@@ -89,7 +89,7 @@ def report(found: Tabulation) -> str:
         title = f"Convergence, to {100 * scan.tolerance:g}%:"
         parts += [[title, *_aligned(found.convergence_table())], found.conclusions()]
     if found.processes:
-        figure = curves_figure(found.curves, found.processes, scan.level, found.crossings)
+        figure = curves_figure(found.curves, found.processes, scan.level, found.thresholds)
         with durable.replacing(directory / "threshold.png") as partial:
             figure.savefig(partial, dpi=120, format="png")
         written.append("threshold.png")

@@ -8,13 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from pyf3d.study.scan.cases import Chosen, Scan, numbers_of
-from pyf3d.study.scan.results import Result
+from pyf3d.study.scan.results import Result, quoted
 from pyf3d.study.scan.search import Finding, Range, Sample, find
 
 
 @dataclass(frozen=True)
-class Threshold:
-    """The state of one search."""
+class Progress:
+    """Of one search."""
 
     others: dict[str, str]  # a value from each of the other axes
     results: list[Result]
@@ -46,7 +46,7 @@ def _others(point: dict[str, str], parameter: str) -> dict[str, str]:
     return {name: value for name, value in point.items() if name != parameter}
 
 
-def thresholds(scan: Scan, results: Sequence[Result]) -> list[Threshold]:
+def progress_of(scan: Scan, results: Sequence[Result]) -> list[Progress]:
     search = scan.search
     assert search
     span, _ = range_of(scan)
@@ -58,10 +58,10 @@ def thresholds(scan: Scan, results: Sequence[Result]) -> list[Threshold]:
         samples = [
             Sample(_number(each.case.point[search.parameter]), *mean)
             for each in own
-            if (mean := each.comparable(search.process)) and math.isfinite(mean.value)
+            if (mean := quoted(each.means, search.process)) and math.isfinite(mean.value)
         ]
         finding = find(samples, span, scan.level, scan.tolerance)
-        found.append(Threshold(others, own, finding, len(samples) < len(own)))
+        found.append(Progress(others, own, finding, len(samples) < len(own)))
     return found
 
 
@@ -72,7 +72,7 @@ def with_next_runs(scan: Scan, results: Sequence[Result], most: int) -> Scan:
     span, unit = range_of(scan)
     ends = dict(zip((span.low, span.high), scan.axes[search.parameter], strict=True))
     runs = list(search.runs)
-    for each in (each for each in thresholds(scan, results) if not each.is_waiting):
+    for each in (each for each in progress_of(scan, results) if not each.is_waiting):
         first_seed = 1 + max((result.case.seed for result in each.results), default=-1)
         wanted = each.finding.wanted[: max(0, most - len(each.results))]
         for seed, value in enumerate(wanted, first_seed):
