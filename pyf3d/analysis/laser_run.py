@@ -181,7 +181,7 @@ class Limit(Struct, frozen=True):
 
 def _recorded(run: RunReader, name: str, kind: Any) -> Any:
     """A list or a dict from the latest launch. It is empty if release 0.1.0 made that launch."""
-    records = next((launch["records"] for launch in run.launches[-1:]), {})
+    records: Any = next((launch["records"] for launch in run.launches[-1:]), {})
     try:
         return convert(records[name], kind) if name in records else kind()
     except ValidationError as error:
