@@ -12,7 +12,7 @@ p = pf.parameters(
 plasma = pf.Plasma.from_file(
     p.snapshot,
     materials={"helium": "He", "gold": "Au"},
-    origin=(500, 0, 4134),  # um: 1 mm along a beam that enters the hohlraum at 30 degrees
+    origin=(500, 0, 4134),  # um: 1 mm past where the beam enters the hohlraum
     direction=(0.5, 0, -0.866),
 )
 sim = pf.Simulation(

@@ -17,12 +17,8 @@ def test_the_page_quotes_the_deck():
 @pytest.mark.thorough
 @pytest.mark.ranks
 @pytest.mark.timeout(900)
-def test_the_tutorial_runs_with_fewer_cases_and_a_narrower_box(tmp_path):
+def test_the_tutorial_runs_as_it_is_written_and_gives_its_figures(tmp_path):
     script = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL))
-    narrow = f"sed -i 's/across=32/across=16/; s/until=60/until=30/' {DECK.name}\n"
-    script = script.replace("cd runs/study\n", f"cd runs/study\n{narrow}")
-    script = re.sub(r"--seeds \d+", "--seeds 1", script)
-    script = script.replace("-o threshold", "-o threshold --runs 6 || test $? = 1")
     path = {"PATH": f"{BIN}:{os.environ['PATH']}"}
     result = run_command(["bash", "-ec", script], tmp_path, 800, path)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -30,11 +26,12 @@ def test_the_tutorial_runs_with_fewer_cases_and_a_narrower_box(tmp_path):
     def printed(pattern):
         return float(re.search(pattern.replace("#", r"([-+.\de]*\d)"), result.stdout)[1])
 
-    assert printed("SBS gain +peak #") == pytest.approx(7.5, abs=0.05)
-    assert printed("SRS has a gain of #") == pytest.approx(7.0, abs=0.05)
-    assert printed(r"1e\+15 W/cm.2: SBS #") < 0.01 < printed(r"3e\+15 W/cm.2: SBS #")
-    assert 8e14 < printed("rises through 0.01 at intensity = #") < 1.8e15
-    assert re.search(r"\nin 3D +sbs ", result.stdout) and "The deck (2D): " in result.stdout
+    assert printed("SBS gain +peak #") == pytest.approx(10.1, abs=0.05)
+    assert printed("SRS has a gain of #") == pytest.approx(11.4, abs=0.05)
+    assert printed(r"1.0e\+15 W/cm.2: SBS #") == pytest.approx(0.01, rel=0.2)
+    assert 5.7e14 < printed("rises through 0.01 at intensity = #") < 6.1e14
+    assert printed(r"confidence\), from # runs") <= 12
+    assert "The deck: NOT converged. The answer changes: box twice as wide." in result.stdout
     assert printed("peaking at #") == pytest.approx(printed(r"SBS gain +peak \S+ at #"), abs=0.15)
     measured = printed("FABS: #") + printed("NBI: #")
     assert measured == pytest.approx(printed("Backscattered: #"), rel=0.05)

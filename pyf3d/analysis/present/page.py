@@ -24,6 +24,7 @@ h1 { margin-bottom: 0.2rem } h2 { border-bottom: 1px solid #ccc; margin-top: 2.2
 nav a { margin-right: 1rem; white-space: nowrap }
 table { border-collapse: collapse; margin: 0.8rem 0; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: 0.15rem 1.4rem 0.15rem 0; vertical-align: top }
+td:first-child { overflow-wrap: break-word; max-width: 24rem }
 th { border-bottom: 1px solid #999 } tr + tr td { border-top: 1px solid #eee }
 figure { margin: 1rem 0 } svg { max-width: 100%; height: auto }
 pre { background: #f5f5f5; padding: 0.8rem; overflow-x: auto; font-size: 13px }

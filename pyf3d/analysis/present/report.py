@@ -77,6 +77,24 @@ def _scalars(data: xr.Dataset) -> str:
     return table(["quantity", "value", "unit"], rows)
 
 
+def _with_ranges(stated: dict[str, Any], ranges: dict[str, tuple[float, float]]) -> dict[str, Any]:
+    """The settings, with each profile's range. A file is described in full only once."""
+    settings = {name: without_samples(value) for name, value in stated.items()}
+    files = set()
+    for name, ends in ranges.items():
+        given = settings.get(f"plasma.{name}", "a profile")
+        if isinstance(given, float | int):
+            continue
+        if str(given).startswith("file "):
+            file = given.partition(", origin=")[0]
+            given = file if file in files else given
+            files.add(file)
+        low, high = (f"{end:.4g}" for end in ends)
+        span = low if low == high else f"from {low} to {high}"
+        settings[f"plasma.{name}"] = f"{span} in the box: {given}"
+    return settings
+
+
 class _Report:
     def __init__(self, run: RunReader, instruments: Instruments, between: Any) -> None:
         self.run = run
@@ -121,7 +139,9 @@ class _Report:
             reduction = reduction_of(self.run)
             rows = [
                 (
-                    labelled(fate, reduction) if fate.startswith("backscattered") else fate,
+                    labelled(f"{fate}, at all angles", reduction)
+                    if "backscatter" in fate
+                    else fate,
                     _percent(share),
                     _number(share.value * incident.value),
                 )
@@ -187,7 +207,9 @@ class _Report:
                 if "z" not in (field := self.run.field(name)).dims:
                     continue
                 if len(shown) >= MOST_SLICES:
-                    parts.append(paragraph("`pyf3d plot` draws the other fields.", "note"))
+                    parts.append(
+                        paragraph("The command pyf3d plot draws the other fields.", "note")
+                    )
                     break
                 if (field := figures.to_draw(field, None)).ndim:
                     parts.append(self.page.figure(figures.field_figure(field, None), name))
@@ -213,13 +235,7 @@ class _Report:
         launches = self.run.launches
         with self.part("Inputs") as parts:
             parts += [paragraph(_UNITS, "note")] if "incident_power" in self.history else []
-            settings = {name: without_samples(value) for name, value in self.settings.items()}
-            for name, (low, high) in ranges_of(self.run).items():
-                if not isinstance(
-                    given := settings.get(f"plasma.{name}", "a profile"), float | int
-                ):
-                    span = f"{low:.4g}" if low == high else f"from {low:.4g} to {high:.4g}"
-                    settings[f"plasma.{name}"] = f"{span} in the box: {given}"
+            settings = _with_ranges(self.settings, ranges_of(self.run))
             for title, values in (("parameter", self.run.parameters), ("setting", settings)):
                 rows = [(name, brief(value)) for name, value in values.items() if value is not None]
                 parts.append(table([title, "value"], rows))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 DRIFT = 0.05  # between the halves of an average, past which it has not settled
+CHANCE = 1.25  # errors of the mean, by which its halves may also differ; a trend gives about 1.7
 FILLING = 0.02  # of the power: if more stays in the box, the light has not crossed it yet
 _LOSSES = {
     "absorption": "absorbed",
@@ -32,14 +33,14 @@ def _percent(share: float, error: float = math.nan) -> str:
     return f"{100 * share:8.3g}{bar} %"
 
 
-def _unsettled(history: "xr.Dataset", column: str, title: str, window: Window) -> str:
-    start, stop = window
+def _unsettled(history: "xr.Dataset", column: str, title: str, mean: Average) -> str:
+    start, stop = mean.between
     halves = (start, (start + stop) / 2), ((start + stop) / 2, stop)
     times, incident = history["time"].values, history["incident_power"].values
     if not all(time_weights(times, half) @ incident > 0 for half in halves):
         return f"Not settled: the {title} has too few samples. Run for longer."
     first, second = (mean_share(history, watts(history, column), half).value for half in halves)
-    if abs(second - first) <= DRIFT * abs(second):
+    if abs(second - first) <= max(DRIFT * abs(second), CHANCE * mean.error):
         return f"The {title} varies too slowly for its error to be more than rough. Run for longer."
     return (
         f"Not settled: the {title} is {100 * first:.3g} % in the first half of that time and "
@@ -68,7 +69,7 @@ def _balance(table: WaveTable, history: "xr.Dataset", window: Window, reduction:
             rows[labelled(f"{total.title} at all angles", reduction)] = _percent(share)
         if found._is_doubtful:
             title = labelled(total.title, reduction)
-            doubts.append(_unsettled(history, quoted.name, title, window))
+            doubts.append(_unsettled(history, quoted.name, title, found))
     for column, title in _LOSSES.items():
         shares[column] = mean(column).value
         if shares[column]:

@@ -18,11 +18,11 @@ WAVELENGTH = "vacuum wavelength (nm)"
 
 
 def _pair(axes: Any, z: np.ndarray, left: tuple[str, Any], right: tuple[str, Any]) -> None:
-    """Two quantities, each with its own scale."""
+    """Two quantities, each with its own scale from zero. The second keeps to the lower half."""
     for own, (label, values), style in ((axes, left, "k-"), (axes.twinx(), right, "C2--")):
         own.plot(z, np.broadcast_to(values, z.shape), style)
         own.set_ylabel(label, color=style.rstrip("-"))
-        own.ticklabel_format(useOffset=False)
+        own.set_ylim(0, (1.1 if own is axes else 2) * np.max(values) or 1)
     axes.set_xlabel(Z)
 
 

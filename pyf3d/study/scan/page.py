@@ -103,14 +103,14 @@ def _page(found: Tabulation, target: Path) -> Page:
         parts["Convergence"] += [paragraph(text, "note"), _table(found.convergence_table())]
     else:
         text = "No pair of runs has finished." if scan.converge else "It was not tested."
-        parts["Convergence"].append(paragraph(f"{text} `pyf3d scan --converge` tests it.", "note"))
+        parts["Convergence"].append(paragraph(f"{text} The option --converge tests it.", "note"))
     troubles = found.troubles()
     if scan.search:
         troubles += [each.text for each in found.thresholds if each.state == "unfinished"]
     parts["Warnings"] += [paragraph(line, "warning") for line in troubles] or [paragraph("None.")]
     text = (
         "Reflectivities are those into the lens, where that is known. The links lead into the "
-        "scan's directory, and `pyf3d report --cases` adds one to each run's own report."
+        "scan's directory, and the option --cases adds one to each run's own report."
     )
     parts["Cases"] += [paragraph(text, "note"), _cases(found, target)]
     return page
