@@ -11,7 +11,7 @@ OF_THE_SLICE = "the slice"
 _MOST_PIXELS = 512  # along each axis of a slice
 _LOG_LINES = 12
 _MOST_WARNINGS = 5
-_TEXT = "line-height: 1.3; margin: 0; white-space: pre-wrap"
+_TEXT = "line-height: 1.3; margin: 0; white-space: pre-wrap; word-break: normal"
 
 
 def _sized(kind: type, width: str, name: str, **options: Any) -> Any:
@@ -23,7 +23,9 @@ def _sized(kind: type, width: str, name: str, **options: Any) -> Any:
 
 
 def _picture(name: str, width: str) -> Any:
-    layout = {"width": width, "margin": "0", "object_fit": "contain", "display": "none"}
+    """On a narrow page, one that shares a row moves to a row of its own."""
+    layout = {"width": width, "min_width": "min(380px, 100%)", "margin": "0"}
+    layout |= {"object_fit": "contain", "display": "none"}
     return widgets.Image(format="png", layout=layout).add_class(f"pyf3d-{name}")
 
 

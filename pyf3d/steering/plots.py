@@ -18,10 +18,14 @@ _DECADES, _SPECTRUM_DECADES = 12, 6  # of a logarithmic axis and of a spectrum, 
 _COLOURS = ("#404040", "#1f77b4", "#d62728", "#2ca02c", "#9467bd", "#ff7f0e")
 
 
-def _axes(width: float, left: float, right: float) -> Any:
-    """Margins are in inches, and fixed: finding them would double the time of drawing."""
-    figure = Figure(figsize=(width, 2.7), dpi=100)
-    figure.subplots_adjust(left / width, 0.17, 1 - right / width, 0.89)
+def _axes(wide: bool = False) -> Any:
+    """Margins are in inches, and fixed: finding them would double the time of drawing.
+
+    A wide picture has larger letters, since a narrow page shrinks it.
+    """
+    width, right, dpi = (7.36, 1.0, 125) if wide else (4.6, 0.15, 100)
+    figure = Figure(figsize=(width, 2.7), dpi=dpi)
+    figure.subplots_adjust(0.8 / width, 0.17, 1 - right / width, 0.89)
     axes = figure.subplots()
     axes.tick_params(labelsize=9)
     axes.ticklabel_format(useOffset=False)
@@ -71,7 +75,7 @@ def history(
     parts = [column for name in names for column in others if re.fullmatch(name, column["name"])]
     shown += parts if len(shown) + len(parts) <= len(_COLOURS) else []
     times, *curves = (samples[column["name"]].values for column in (time, *shown))
-    axes = _axes(4.6, 0.8, 0.15)
+    axes = _axes()
     for number, (column, curve) in enumerate(zip(shown, curves, strict=True)):
         axes.plot(
             *peaks_kept(times, curve), color=_COLOURS[number % len(_COLOURS)], label=column["title"]
@@ -97,7 +101,7 @@ def field(part: "xr.DataArray", logarithmic: bool) -> bytes:
     places = [at for name, at in part.coords.items() if at.ndim == 0]
     where = ", ".join(f"{at.name} = {float(at):.4g} {at.attrs['units']}".strip() for at in places)
     title = f"{'modulus of the ' * is_complex}{part.attrs['long_name']} at {where}"
-    axes, along = _axes(9.2, 0.8, 1.0), part[long[0]]
+    axes, along = _axes(wide=True), part[long[0]]
     if len(long) == 1:
         axes.plot(along.values, values, color=_COLOURS[1], marker="o" if len(values) == 1 else "")
         axes.grid(alpha=0.3)
@@ -122,13 +126,13 @@ def field(part: "xr.DataArray", logarithmic: bool) -> bytes:
 def _power(
     shift: np.ndarray, power: np.ndarray, title: str, label: str, quantity: str = "power per bin"
 ) -> bytes:
-    axes = _axes(4.6, 0.8, 0.15)
+    axes = _axes()
     axes.plot(shift, power, color=_COLOURS[1], linewidth=1)
     _logarithmic(axes, power, _SPECTRUM_DECADES)
     if len(seen := shift[power > power.max(initial=0) / 10**_SPECTRUM_DECADES]) > 1:
         margin = np.ptp(seen) / 4
         axes.set_xlim(max(seen[0] - margin, shift[0]), min(seen[-1] + margin, shift[-1]))
-    axes.locator_params(axis="x", nbins=4)  # a wavelength has many digits
+    axes.locator_params(axis="x", nbins=5, min_n_ticks=3)  # a wavelength has many digits
     if not len(shift):
         axes.set(xticks=[], yticks=[])
     axes.grid(alpha=0.3)

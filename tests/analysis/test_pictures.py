@@ -1,6 +1,7 @@
 """Pictures show the growth of scattered light and every burst, and cut off no words."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -58,7 +59,22 @@ def test_no_burst_and_no_word_is_cut_off(drawn):
         (canvas := FigureCanvasAgg(figure)).draw()
         ink, (width, height) = figure.get_tightbbox(canvas.get_renderer()), figure.get_size_inches()
         assert min(ink.x0, ink.y0, width - ink.x1, height - ink.y1) > -0.01
+        for axes in figure.axes:
+            boxes = [tick.get_window_extent() for tick in axes.get_xticklabels() if tick.get_text()]
+            assert not any(a.padded(2).overlaps(b) for a, b in pairwise(boxes))
     assert all(figure.axes[0].get_ylabel() for figure in others)
+
+
+def test_the_dashboards_history_shows_each_of_two_crossing_beams(tmp_path, monkeypatch):
+    saved = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: saved.append(figure))
+    beams = [pf.Beam(0.351, 1e14, angle=(angle, 0)) for angle in (12, -12)]
+    grid = pf.Grid((40, 40, 100), (16, 1, 16))
+    with pf.Simulation(grid, cases.plasma(), beams, [pf.CBET()], directory=tmp_path) as sim:
+        sim.step(3)
+    plots.history(sim.history, pf.open_run(tmp_path)._directory.identity()["columns"], True)
+    titles = [line.get_label() for line in saved[-1].axes[0].lines]
+    assert titles == ["transmission", "transmission of laser1", "transmission of laser2"]
 
 
 def test_the_report_gives_a_profiles_range_inside_the_box(drawn):

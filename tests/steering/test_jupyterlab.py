@@ -142,6 +142,7 @@ def test_a_run_is_watched_paused_and_dimmed_in_the_browser(tmp_path):
         assert page.locator("img[class*=pyf3d-]").evaluate_all(
             "all => all.map(i => i.naturalWidth)"
         ) == [460, 460, 920]
+        assert page.locator("img.pyf3d-history").bounding_box()["width"] >= 380
         page.screenshot(path=tmp_path / "narrow.png")
 
         press("run")
