@@ -29,17 +29,20 @@ PF_INLINE void v_transpose(vfloat *v) { (void)v; }
 #define PF_ZIP_TWOS(i, n) ((i) / 4 * 4 + 2 * (n) + (i) % 2 + (i) % 4 / 2 * PF_LANES)
 #define PF_UNZIP_FOURS(i, n) ((i) / 4 * 8 + 4 * (n) + (i) % 4)
 
+/* Transposes four vectors within each four of their lanes. */
+PF_INLINE void transpose_fours(vfloat *v) {
+    const vfloat a = PF_SHUFFLE(v[0], v[1], PF_ZIP_ONES, 0);
+    const vfloat b = PF_SHUFFLE(v[0], v[1], PF_ZIP_ONES, 1);
+    const vfloat c = PF_SHUFFLE(v[2], v[3], PF_ZIP_ONES, 0);
+    const vfloat d = PF_SHUFFLE(v[2], v[3], PF_ZIP_ONES, 1);
+    v[0] = PF_SHUFFLE(a, c, PF_ZIP_TWOS, 0);
+    v[1] = PF_SHUFFLE(a, c, PF_ZIP_TWOS, 1);
+    v[2] = PF_SHUFFLE(b, d, PF_ZIP_TWOS, 0);
+    v[3] = PF_SHUFFLE(b, d, PF_ZIP_TWOS, 1);
+}
+
 PF_INLINE void v_transpose(vfloat *v) {
-    PF_UNROLLED for (int j = 0; j < PF_LANES; j += 4) {
-        const vfloat a = PF_SHUFFLE(v[j], v[j + 1], PF_ZIP_ONES, 0);
-        const vfloat b = PF_SHUFFLE(v[j], v[j + 1], PF_ZIP_ONES, 1);
-        const vfloat c = PF_SHUFFLE(v[j + 2], v[j + 3], PF_ZIP_ONES, 0);
-        const vfloat d = PF_SHUFFLE(v[j + 2], v[j + 3], PF_ZIP_ONES, 1);
-        v[j] = PF_SHUFFLE(a, c, PF_ZIP_TWOS, 0);
-        v[j + 1] = PF_SHUFFLE(a, c, PF_ZIP_TWOS, 1);
-        v[j + 2] = PF_SHUFFLE(b, d, PF_ZIP_TWOS, 0);
-        v[j + 3] = PF_SHUFFLE(b, d, PF_ZIP_TWOS, 1);
-    }
+    PF_UNROLLED for (int j = 0; j < PF_LANES; j += 4) transpose_fours(v + j);
     PF_UNROLLED for (int gap = 4; gap < PF_LANES; gap *= 2) {
         PF_UNROLLED for (int j = 0; j < PF_LANES; j++) {
             if (j & gap)

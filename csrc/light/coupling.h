@@ -18,11 +18,7 @@ PF_INLINE pf_random draw_strands(const pf_light *light, uint32_t stream, int64_t
  * which comes before the pump's. */
 PF_INLINE void find_fluxes(pf_carrier pump, const pf_passage *daughter, pf_strand s,
                            vfloat flux[PF_STRAND_ZONES]) {
-    PF_EACH_ZONE(j, s) {
-        if (s.kind.uniform && j) {
-            flux[j] = flux[0];
-            continue;
-        }
+    PF_EACH_OWN(j, s) {
         const vfloat density = table_at(daughter->medium, PF_DENSITY, j);
         flux[j] = inverse_mean_index(pump, daughter->carrier, density);
         if (daughter->cutoff > 0)
@@ -60,6 +56,7 @@ typedef struct {
     pf_strand_values push;         /* -i g dt a_0 conj(a_1), summed over its couplings */
     vfloat extra[PF_STRAND_ZONES]; /* the damping that saturation adds, times dt */
     vfloat share[PF_STRAND_ZONES]; /* of a step's push, that N has taken when the light meets it */
+    pf_strand_values damped_share; /* the same for the sum of d_p y_p, if there are deposits */
     pf_strand_shapes shapes;
     bool is_mild; /* whether every pole decays by under PF_MILD_DECAY in a step */
 } pf_wave_step;
@@ -69,9 +66,43 @@ PF_INLINE vcomplex pole_decay(const pf_wave_step *step, int j, int pole) {
     return c_scale(of_pole(&step->shapes, j, pole, PF_RATE), table_at(step->table, PF_DAMPING, j));
 }
 
-/* Whether zone j has coefficients of its own, and not the first's. */
-PF_INLINE bool has_own(pf_strand s, int j) { return !s.kind.uniform || j == 0; }
-PF_INLINE int owner(pf_strand s, int j) { return s.kind.uniform ? 0 : j; }
+/* From the last to the first. */
+#ifdef __CUDACC__
+#define PF_EACH_POLE(pole, count)                                                                  \
+    PF_UNROLL for (int pole = PF_MAX_POLES - 1; pole >= 0; pole--) if (pole < (count))
+#else
+#define PF_EACH_POLE(pole, count) for (int pole = (count) - 1; pole >= 0; pole--)
+#endif
+
+/* With every pole mild, the share is linear in the damping. */
+PF_INLINE void find_mild_shares(pf_wave_step *step, pf_strand s) {
+    const vcomplex zero = c_make(v_splat(0), v_splat(0));
+    vfloat undamped = v_splat(0), damped = v_splat(0);
+    PF_EACH_POLE(pole, step->wave->poles) {
+        const vcomplex residue = of_pole(&step->shapes, 0, pole, PF_RESIDUE);
+        undamped += mild_taken_share(residue, zero);
+        damped += mild_taken_share(residue, of_pole(&step->shapes, 0, pole, PF_RATE));
+    }
+    PF_EACH_ZONE(j, s) {
+        step->share[j] = undamped + (damped - undamped) * table_at(step->table, PF_DAMPING, j);
+    }
+}
+
+PF_INLINE void find_shares(pf_wave_step *step, pf_strand s, bool and_damped) {
+    PF_EACH_OWN(j, s) {
+        vfloat share = v_splat(0);
+        vcomplex damped = c_make(share, share);
+        PF_EACH_POLE(pole, step->wave->poles) {
+            const vcomplex met = met_share(pole_decay(step, j, pole));
+            share += taken_share(of_pole(&step->shapes, j, pole, PF_RESIDUE), met);
+            if (and_damped)
+                damped = c_add_product(damped, of_pole(&step->shapes, j, pole, PF_NOISE), met);
+        }
+        step->share[j] = share;
+        if (and_damped)
+            step->damped_share[j] = damped;
+    }
+}
 
 PF_INLINE void begin_wave(pf_wave_step *step, const pf_light *light, const pf_plasma_wave *wave,
                           pf_strand s) {
@@ -87,27 +118,12 @@ PF_INLINE void begin_wave(pf_wave_step *step, const pf_light *light, const pf_pl
         find_shapes(&step->shapes, wave, step->table, s,
                     s.kind.plain && !s.kind.traps ? PF_DAMPED : PF_POLE_NUMBERS);
     step->is_mild = all_decay_less(&step->shapes, wave->poles, step->table, s, PF_MILD_DECAY);
-    if (step->is_mild) {
-        /* The share is then linear in the damping. */
-        const vcomplex zero = c_make(v_splat(0), v_splat(0));
-        vfloat undamped = v_splat(0), damped = v_splat(0);
-        for (int pole = 0; pole < wave->poles; pole++) {
-            const vcomplex residue = of_pole(&step->shapes, 0, pole, PF_RESIDUE);
-            undamped += mild_taken_share(residue, zero);
-            damped += mild_taken_share(residue, of_pole(&step->shapes, 0, pole, PF_RATE));
-        }
-        PF_EACH_ZONE(j, s) {
-            step->share[j] = undamped + (damped - undamped) * table_at(step->table, PF_DAMPING, j);
-        }
-        return;
-    }
-    PF_EACH_ZONE(j, s) if (has_own(s, j)) {
-        vfloat share = v_splat(0);
-        for (int pole = 0; pole < wave->poles; pole++)
-            share +=
-                taken_share(of_pole(&step->shapes, j, pole, PF_RESIDUE), pole_decay(step, j, pole));
-        step->share[j] = share;
-    }
+    if (!only_meets && depositing(light, s))
+        find_shares(step, s, true);
+    else if (step->is_mild)
+        find_mild_shares(step, s);
+    else
+        find_shares(step, s, false);
 }
 
 PF_INLINE bool saturates(const pf_wave_step *step, pf_strand s) {
@@ -174,14 +190,6 @@ PF_INLINE void push_wave(pf_wave_step *step, pf_strand s, int j, vcomplex beat) 
         step->push[j] = c_sub(step->push[j], c_scale(step->met[j], step->extra[j]));
 }
 
-/* From the last to the first. */
-#ifdef __CUDACC__
-#define PF_EACH_POLE(pole, count)                                                                  \
-    PF_UNROLL for (int pole = PF_MAX_POLES - 1; pole >= 0; pole--) if (pole < (count))
-#else
-#define PF_EACH_POLE(pole, count) for (int pole = (count) - 1; pole >= 0; pole--)
-#endif
-
 /* The state of a pole in zone j, taking the poles from the last to the first. `rest` starts as N.
  */
 PF_INLINE vcomplex take_state(const pf_wave_step *step, int pole, int j, vcomplex *rest) {
@@ -194,13 +202,10 @@ PF_INLINE vcomplex take_state(const pf_wave_step *step, int pole, int j, vcomple
 }
 
 /* nu dt |sum of d_p y_p|^2 in zone j, as the light meets the wave. */
-PF_INLINE vfloat linear_loss(const pf_wave_step *step, int j) {
-    vcomplex rest = step->start[j], sum = c_make(v_splat(0), v_splat(0));
-    for (int pole = step->wave->poles - 1; pole >= 0; pole--) {
-        const vcomplex share = c_mul(of_pole(&step->shapes, j, pole, PF_RESIDUE),
-                                     met_share(pole_decay(step, j, pole)));
-        const vcomplex state =
-            c_add_product(take_state(step, pole, j, &rest), share, step->push[j]);
+PF_INLINE vfloat linear_loss(const pf_wave_step *step, pf_strand s, int j) {
+    vcomplex rest = step->start[j], sum = c_mul(step->damped_share[owner(s, j)], step->push[j]);
+    PF_EACH_POLE(pole, step->wave->poles) {
+        const vcomplex state = take_state(step, pole, j, &rest);
         sum = c_add_product(sum, of_pole(&step->shapes, j, pole, PF_DAMPED), state);
     }
     return table_at(step->table, PF_DAMPING, j) * c_norm(sum);
@@ -243,7 +248,7 @@ PF_INLINE vfloat unfaded_loss(const pf_wave_step *step, int j, vfloat damped) {
 PF_INLINE void deposit_damped(const pf_light *light, const pf_wave_step *step, pf_table medium,
                               pf_strand s, int j) {
     const pf_plasma_wave *wave = step->wave;
-    vfloat damped = traps(step, s) ? trapped_loss(step, s, j) : linear_loss(step, j);
+    vfloat damped = traps(step, s) ? trapped_loss(step, s, j) : linear_loss(step, s, j);
     if (saturates(step, s))
         damped += step->extra[j] * c_norm(step->met[j]);
     damped = unfaded_loss(step, j, damped);
@@ -263,10 +268,9 @@ PF_INLINE void deposit_damped(const pf_light *light, const pf_wave_step *step, p
 }
 
 PF_INLINE void find_turns(const pf_wave_step *step, pf_strand s, pf_strand_values turned) {
-    PF_EACH_ZONE(j, s) {
+    PF_EACH_OWN(j, s) {
         fetch_table_ahead(step->table, PF_WAVE_ROWS, j);
-        turned[j] =
-            s.kind.uniform && j ? turned[0] : turned_by(table_at(step->table, PF_DETUNING, j));
+        turned[j] = turned_by(table_at(step->table, PF_DETUNING, j));
     }
 }
 
@@ -323,43 +327,60 @@ PF_INLINE void end_trapping(const pf_wave_step *step, pf_strand s, const pf_trap
         }
 }
 
-/* Steps every state under the pushes, and stores them. It leaves the new N in `met`. `trapping` is
- * null if the wave does not trap. */
+/* Steps one pole's states under the pushes, and stores them. `start` holds the sum of the states
+ * that have not been stepped yet, and `met` that of those that have. The first pole comes last, so
+ * its state is what is left, and its rows take the whole. */
+PF_INLINE void step_pole(pf_wave_step *step, pf_strand s, int pole, bool is_first, bool is_last,
+                         pf_strand_values rest, pf_strand_values turned, pf_strand_values kicks,
+                         pf_trapping_step *trapping) {
+    const pf_strand_shapes *const shapes = &step->shapes;
+    float *const states = step->states + 2 * pole * step->pitch;
+    pf_strand_values means;
+    if (step->is_mild)
+        PF_EACH_OWN(j, s) { means[j] = mild_mean_decay(pole_decay(step, j, pole)); }
+    else
+        PF_EACH_OWN(j, s) { means[j] = mean_decay(pole_decay(step, j, pole)); }
+    pf_shared_step shared = shared_step(pole_decay(step, 0, pole), means[0], turned[0]);
+    shared.kept = c_mul(shared.kept, of_pole(shapes, 0, pole, PF_NOISE));
+    PF_EACH_ZONE(j, s) {
+        fetch_ahead(states, 2, step->pitch, j);
+        const int own = owner(s, j);
+        vcomplex state = is_last ? step->start[j] : rest[j];
+        if (!is_first) {
+            const vcomplex stored = c_load(states + j * PF_STRAND_GAP, step->pitch);
+            rest[j] = c_sub(state, stored);
+            state = stored;
+        }
+        const vcomplex residue = of_pole(shapes, own, pole, PF_RESIDUE);
+        const vcomplex pushed = c_add_product(state, residue, step->push[j]);
+        if (s.kind.uniform)
+            state = c_sub_product(c_add_product(pushed, shared.kept, kicks[j]), shared.lost, pushed);
+        else
+            state = stepped(pushed, c_mul(of_pole(shapes, j, pole, PF_NOISE), kicks[j]),
+                            pole_decay(step, j, pole), means[j], turned[j]);
+        step->met[j] = is_last ? state : c_add(step->met[j], state);
+        c_store(states + j * PF_STRAND_GAP, step->pitch, is_first ? step->met[j] : state);
+        if (trapping) {
+            const vcomplex damped = c_mul(of_pole(shapes, own, pole, PF_DAMPED), means[own]);
+            trapping->damped[j] = c_add_product(trapping->damped[j], damped, pushed);
+            trapping->area[j] += residue.re;
+        }
+    }
+}
+
+/* It leaves the new N in `met`. `trapping` is null if the wave does not trap. */
 PF_INLINE void step_poles(pf_wave_step *step, pf_strand s, pf_strand_values turned,
                           pf_strand_values kicks, pf_trapping_step *trapping) {
-    const pf_strand_shapes *const shapes = &step->shapes;
     const int poles = step->wave->poles;
-    pf_strand_values means[PF_MAX_POLES];
-    PF_EACH_POLE(pole, poles) {
-        PF_EACH_ZONE(j, s) {
-            fetch_ahead(step->states + 2 * pole * step->pitch, 2, step->pitch, j);
-            if (step->is_mild)
-                means[pole][j] = mild_mean_decay(pole_decay(step, j, pole));
-            else if (has_own(s, j))
-                means[pole][j] = mean_decay(pole_decay(step, j, pole));
-        }
+    pf_strand_values rest;
+    if (poles == 1) {
+        step_pole(step, s, 0, true, true, rest, turned, kicks, trapping);
+        return;
     }
-    PF_EACH_ZONE(j, s) {
-        vcomplex rest = step->start[j], total = c_make(v_splat(0), v_splat(0));
-        PF_EACH_POLE(pole, poles) {
-            const vcomplex residue = of_pole(shapes, j, pole, PF_RESIDUE);
-            const vcomplex mean = means[pole][owner(s, j)];
-            const vcomplex pushed =
-                c_add_product(take_state(step, pole, j, &rest), residue, step->push[j]);
-            const vcomplex kick = c_mul(of_pole(shapes, j, pole, PF_NOISE), kicks[j]);
-            const vcomplex state =
-                stepped(pushed, kick, pole_decay(step, j, pole), mean, turned[j]);
-            total = c_add(total, state);
-            c_store(step->states + 2 * pole * step->pitch + j * PF_STRAND_GAP, step->pitch,
-                    pole ? state : total);
-            if (trapping) {
-                const vcomplex damped = c_mul(of_pole(shapes, j, pole, PF_DAMPED), mean);
-                trapping->damped[j] = c_add_product(trapping->damped[j], damped, pushed);
-                trapping->area[j] += residue.re;
-            }
-        }
-        step->met[j] = total;
-    }
+    step_pole(step, s, poles - 1, false, true, rest, turned, kicks, trapping);
+    if (poles == PF_MAX_POLES)
+        step_pole(step, s, 1, false, false, rest, turned, kicks, trapping);
+    step_pole(step, s, 0, true, false, rest, turned, kicks, trapping);
 }
 
 PF_INLINE void advance_wave(const pf_light *light, pf_wave_step *step, pf_strand s) {

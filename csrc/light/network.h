@@ -56,7 +56,7 @@ PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s, pf_all
         turn_pair(pair, &o, s, 1, b);
         PF_EACH_ZONE(j, s) {
             const vfloat density = table_at(passage.medium, PF_DENSITY, j);
-            const vcomplex match = matched(light, pair, &step, s, j, density, fluxes[j]);
+            const vcomplex match = matched(light, pair, &step, s, j, density, fluxes[owner(s, j)]);
             const pf_arrival one = pair_arrival(b[pair.pump], b[pair.daughter], &o, s, j);
             all[j].beat = c_add(all[j].beat, c_mul_conj(one.beat, match));
             all[j].lead += one.lead * c_norm(match) * (density * coupling);
@@ -74,7 +74,7 @@ PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s, pf_all
             turn_pair(pair, &o, s, 1, b);
         PF_EACH_ZONE(j, s) {
             const vfloat density = table_at(passage.medium, PF_DENSITY, j);
-            const vcomplex match = matched(light, pair, &step, s, j, density, fluxes[j]);
+            const vcomplex match = matched(light, pair, &step, s, j, density, fluxes[owner(s, j)]);
             vcomplex ripple = step.met[j];
             if (o.at[PF_PROMPT] != 0) {
                 const vfloat prompt = o.at[PF_PROMPT] / (density + o.at[PF_SCREENING]);
@@ -105,7 +105,7 @@ PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s, pf_all
 }
 
 /* Passes the beams' light, or else all the other light, through the medium. */
-PF_INLINE void pass_lights(const pf_light *light, bool beams, pf_strand s, const vfloat relief[],
+PF_INLINE void pass_lights(const pf_light *light, bool beams, pf_strand s, const pf_strand_medium *medium,
                            pf_all_light b, vfloat tally[]) {
     for (int i = 0; i < light->light_count; i++) {
         const pf_light_wave *ring = &light->lights[i];
@@ -113,7 +113,7 @@ PF_INLINE void pass_lights(const pf_light *light, bool beams, pf_strand s, const
         if (ring->of_beams != beams || s.z >= ring->reach || !due)
             continue;
         pf_passage passage = begin_passage(light, ring, is_forward(light, i), s);
-        PF_EACH_ZONE(j, s) { pass_zone(light, &passage, s, j, relief[j], b[i]); }
+        pass_strand(light, &passage, s, medium, arriving_plane(light, i, s) + s.first, b[i]);
         end_passage(&passage, tally);
     }
 }
@@ -152,12 +152,12 @@ PF_INLINE void interact_network(const pf_light *light, pf_strand s, vfloat tally
     const bool between = light->between;
     const bool observed = mode == PF_OBSERVE && !between && light->observed >= 0 &&
                           s.z < light->lights[light->observed].reach;
-    vfloat relief[PF_STRAND_ZONES];
+    pf_strand_medium medium;
     pf_all_light b;
     load_lights(light, s, b);
     if (!between) {
-        find_relief(light, s, relief);
-        pass_lights(light, true, s, relief, b, tally);
+        survey_medium(light, s, &medium);
+        pass_lights(light, true, s, &medium, b, tally);
     }
     if (observed)
         store_light(s.record + s.first, pitch, s, b[light->observed]);
@@ -175,7 +175,7 @@ PF_INLINE void interact_network(const pf_light *light, pf_strand s, vfloat tally
     if (observed)
         average_into(s.record + s.first, pitch, s, b[light->observed]);
     if (!between)
-        pass_lights(light, false, s, relief, b, tally);
+        pass_lights(light, false, s, &medium, b, tally);
     for (int i = 0; i < light->light_count; i++) {
         const bool forward = is_forward(light, i);
         if (takes_part(light, i, s) && advances(mode == PF_OBSERVE ? PF_UP : mode, forward))

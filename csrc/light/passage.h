@@ -54,7 +54,31 @@ PF_INLINE void find_relief(const pf_light *light, pf_strand s, vfloat relief[PF_
             fetch_ahead(temperature + s.first, 1, 0, j);
             relief[j] /= v_load_constant(temperature + s.first + j * PF_STRAND_GAP) + 1e-9f;
         }
-    PF_EACH_ZONE(j, s) { relief[j] = langdon_relief(relief[j]); }
+    PF_EACH_ZONE(j, s) {
+        fetch_table_ahead(plane_table(light->medium, PF_MEDIUM_ROWS, light->pitch, s),
+                          PF_MEDIUM_ROWS, j);
+        relief[j] = langdon_relief(relief[j]);
+    }
+}
+
+/* What all the light of a strand shares. */
+typedef struct {
+    vfloat relief[PF_STRAND_ZONES];
+    vfloat spread, collisions; /* the largest |n - n_ref|, and the largest PF_COLLISIONS */
+} pf_strand_medium;
+
+/* Call it before any light has been changed. */
+PF_INLINE void survey_medium(const pf_light *light, pf_strand s, pf_strand_medium *found) {
+    const pf_table medium = plane_table(light->medium, PF_MEDIUM_ROWS, light->pitch, s);
+    const float reference = light->reference[s.z];
+    vfloat spread = v_splat(0), collisions = v_splat(0);
+    PF_EACH_OWN(j, s) {
+        spread = v_max(spread, v_abs(table_at(medium, PF_DENSITY, j) - reference));
+        collisions = v_max(collisions, table_at(medium, PF_COLLISIONS, j));
+    }
+    found->spread = spread;
+    found->collisions = collisions;
+    find_relief(light, s, found->relief);
 }
 
 typedef struct {
@@ -62,9 +86,6 @@ typedef struct {
     const float *rim;
     float reference, refraction, opacity, cutoff, direction;
     pf_carrier carrier;
-    vcomplex turn; /* of the latest zone */
-    vfloat left, rise,
-        bend; /* and it leaves the amplitude left + rise r + bend r^2 at a relief r */
     vfloat absorbed, sideways;
 } pf_passage;
 
@@ -81,39 +102,20 @@ PF_INLINE pf_passage begin_passage(const pf_light *light, const pf_light_wave *r
                                 ring->cutoff,
                                 forward ? 1.0f : -1.0f,
                                 ring->carrier,
-                                c_make(zero, zero),
-                                zero,
-                                zero,
-                                zero,
                                 zero,
                                 zero};
     return passage;
 }
 
-/* b <- b exp(-i (wp^2 - wp_ref^2) dz / (2 c^2 k) - kappa dz / 2), then the rim.
- *
- * Where a zone takes the share m of the amplitude in weak light, it leaves (1 - m)^(1 - relief).
- * The series of (1 - m)^-relief is cut after m^2, which never makes light. */
-PF_INLINE void pass_zone(const pf_light *light, pf_passage *p, pf_strand s, int j, vfloat relief,
-                         pf_strand_values b[]) {
-    const vfloat density = table_at(p->medium, PF_DENSITY, j);
-    if (!p->medium.uniform || j == 0) {
-        p->left = transmitted(table_at(p->medium, PF_COLLISIONS, j) * p->opacity);
-        const vfloat taken = 1.0f - p->left;
-        if (p->cutoff > 0)
-            p->left *= below_cutoff(density * p->cutoff);
-        p->rise = p->left * taken;
-        p->bend = p->rise * (0.5f * taken);
-        p->rise += p->bend;
-        p->turn = c_turn((density - p->reference) * p->refraction);
-    }
-    vfloat left = p->left + relief * (p->rise + relief * p->bend);
+/* b <- b turn left, then the rim. */
+PF_INLINE void pass_zone(const pf_light *light, pf_passage *p, pf_strand s, int j, vcomplex turn,
+                         vfloat left, pf_strand_values b[]) {
     const vfloat power =
         s.kind.polarisations == 1 ? c_norm(b[0][j]) : c_norm(b[0][j]) + c_norm(b[1][j]);
     const vfloat lost = power * ((1.0f - left) * (1.0f + left));
     p->absorbed += lost;
     if (depositing(light, s)) {
-        const vfloat k = v_sqrt(squared_index(p->carrier, density));
+        const vfloat k = v_sqrt(squared_index(p->carrier, table_at(p->medium, PF_DENSITY, j)));
         deposit(light, s, PF_QUIVER, j, (power - 0.5f * lost) / k);
         deposit(light, s, PF_HEAT, j, lost * p->carrier.frequency);
         deposit(light, s, PF_PUSH, j, lost * k * p->direction);
@@ -124,8 +126,57 @@ PF_INLINE void pass_zone(const pf_light *light, pf_passage *p, pf_strand s, int 
         p->sideways += (power - lost) * (1.0f - inside) * (1.0f + inside);
         left *= inside;
     }
-    const vcomplex factor = c_scale(p->turn, left);
+    const vcomplex factor = c_scale(turn, left);
     PF_EACH_POLARISATION(i, s) { b[i][j] = c_mul(b[i][j], factor); }
+}
+
+/* In a gentle strand the first terms of the series are right to within rounding. */
+#define PF_GENTLE_TURNS 0.032f
+#define PF_GENTLE_DEPTH 0.008f
+
+PF_INLINE bool is_gentle(const pf_passage *p, const pf_strand_medium *medium) {
+    return all_under(v_abs(medium->spread * p->refraction), PF_GENTLE_TURNS) &&
+           all_under(medium->collisions * p->opacity, PF_GENTLE_DEPTH) &&
+           all_under((medium->spread + p->reference) * p->cutoff, PF_CUTOFF_FROM);
+}
+
+/* b <- b exp(-i (wp^2 - wp_ref^2) dz / (2 c^2 k) - kappa dz / 2). `plane` is the light's own.
+ *
+ * Where a zone takes the share m of the amplitude in weak light, it leaves (1 - m)^(1 - relief).
+ * The series of (1 - m)^-relief is cut after m^2, which never makes light. */
+PF_INLINE void pass_strand(const pf_light *light, pf_passage *p, pf_strand s,
+                           const pf_strand_medium *medium, const float *plane,
+                           pf_strand_values b[]) {
+    vcomplex turn = c_make(v_splat(1), v_splat(0));
+    if (is_gentle(p, medium)) {
+        const float radians = 6.2831853f * p->refraction;
+        PF_EACH_ZONE(j, s) {
+            fetch_ahead(plane, 2 * s.kind.polarisations, light->pitch, j);
+            if (has_own(s, j))
+                turn = c_small_turn((table_at(p->medium, PF_DENSITY, j) - p->reference) * radians);
+            const vfloat weak = table_at(p->medium, PF_COLLISIONS, j) * p->opacity;
+            const vfloat depth = weak - weak * medium->relief[j];
+            pass_zone(light, p, s, j, turn, 1.0f - depth * (1.0f - 0.5f * depth), b);
+        }
+        return;
+    }
+    vfloat left = v_splat(0), rise = left, bend = left;
+    PF_EACH_ZONE(j, s) {
+        fetch_ahead(plane, 2 * s.kind.polarisations, light->pitch, j);
+        if (has_own(s, j)) {
+            const vfloat density = table_at(p->medium, PF_DENSITY, j);
+            left = transmitted(table_at(p->medium, PF_COLLISIONS, j) * p->opacity);
+            const vfloat taken = 1.0f - left;
+            if (p->cutoff > 0)
+                left *= below_cutoff(density * p->cutoff);
+            rise = left * taken;
+            bend = rise * (0.5f * taken);
+            rise += bend;
+            turn = c_turn((density - p->reference) * p->refraction);
+        }
+        const vfloat relief = medium->relief[j];
+        pass_zone(light, p, s, j, turn, left + relief * (rise + relief * bend), b);
+    }
 }
 
 PF_INLINE void end_passage(const pf_passage *p, vfloat tally[PF_TALLIES]) {

@@ -54,9 +54,8 @@ PF_INLINE vfloat mild_taken_share(vcomplex residue, vcomplex decay) {
 }
 
 /* The real part of that share of a pole's residue. */
-PF_INLINE vfloat taken_share(vcomplex residue, vcomplex decay) {
-    const vcomplex below = c_make(2.0f + decay.re * (1.0f / 3), decay.im * (1.0f / 3));
-    return (residue.re * below.re + residue.im * below.im) / c_norm(below);
+PF_INLINE vfloat taken_share(vcomplex residue, vcomplex share) {
+    return residue.re * share.re - residue.im * share.im;
 }
 
 /* A state, with its push, after a step. `decay` is nu s_p dt, `mean` its mean_decay, and `turned`
@@ -66,6 +65,18 @@ PF_INLINE vcomplex stepped(vcomplex pushed, vcomplex kick, vcomplex decay, vcomp
                            vcomplex turned) {
     const vcomplex left = c_add_product(pushed, mean, c_sub_product(kick, decay, pushed));
     return c_sub_product(left, turned, left);
+}
+
+/* The same step for many zones that have one decay and one turn: a state with its push loses the
+ * share `lost` of itself, and gains `kept` times the kick. */
+typedef struct {
+    vcomplex lost, kept;
+} pf_shared_step;
+
+PF_INLINE pf_shared_step shared_step(vcomplex decay, vcomplex mean, vcomplex turned) {
+    const vcomplex kept = c_sub_product(mean, turned, mean);
+    const pf_shared_step step = {c_add_product(turned, kept, decay), kept};
+    return step;
 }
 
 /* The quanta that damping takes in a step, in the units of |b|^2: one for each photon that the wave

@@ -45,21 +45,40 @@ typedef struct {
     int stride;
 } pf_strand_shapes;
 
-/* Each lane loads a row of its own shape's numbers, and the rows are then turned into columns. */
-static __attribute__((noinline)) void
-find_mixed_shapes(pf_strand_shapes *found, const pf_plasma_wave *wave, pf_table table, int zones) {
-    enum { ROW = PF_LANES < PF_POLE_NUMBERS ? PF_LANES : PF_POLE_NUMBERS };
-    const int width = wave->poles * PF_POLE_NUMBERS;
+typedef float four_floats __attribute__((vector_size(16), aligned(4)));
+
+/* Four numbers from each of the places that lie four apart in `starts`. */
+PF_INLINE vfloat load_fours(const float *from, const int64_t *starts) {
+#define PF_FOUR_AT(lane) (*(const four_floats *)(from + starts[lane]))
+#if PF_LANES == 4
+    return PF_FOUR_AT(0);
+#elif PF_LANES == 8
+    return _mm256_set_m128(PF_FOUR_AT(4), PF_FOUR_AT(0));
+#else
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_set_m128(PF_FOUR_AT(4), PF_FOUR_AT(0))),
+                              _mm256_set_m128(PF_FOUR_AT(12), PF_FOUR_AT(8)), 1);
+#endif
+}
+
+/* Each lane loads its own shape's numbers four at a time, and those are turned into columns. */
+PF_INLINE void find_mixed_shapes(pf_strand_shapes *found,
+                                                        const pf_plasma_wave *wave, pf_table table,
+                                                        int zones, int count) {
+    const int width = wave->poles * PF_POLE_NUMBERS, gap = count > 4 ? 4 : PF_POLE_NUMBERS;
     found->stride = PF_MAX_POLES * PF_POLE_NUMBERS;
+    vint all[PF_STRAND_ZONES];
+    for (int j = 0; j < zones; j++)
+        all[j] = __builtin_convertvector(table_at(table, PF_SHAPE, j), vint) * width;
     for (int j = 0; j < zones; j++) {
-        const vint starts = __builtin_convertvector(table_at(table, PF_SHAPE, j), vint) * width;
-        for (int first = 0; first < width; first += ROW) {
-            vfloat rows[PF_LANES] = {0};
-            PF_UNROLLED for (int lane = 0; lane < PF_LANES; lane++)
-                memcpy(&rows[lane], wave->shapes + starts[lane] + first, ROW * sizeof(float));
-            v_transpose(rows);
-            PF_UNROLLED for (int k = 0; k < ROW; k++)
-                found->numbers[j * found->stride + first + k] = rows[k];
+        int64_t starts[PF_LANES];
+        PF_UNROLLED for (int lane = 0; lane < PF_LANES; lane++) starts[lane] = all[j][lane];
+        for (int first = 0; first < width; first += gap) {
+            vfloat rows[4];
+            PF_UNROLLED for (int k = 0; k < 4; k++) rows[k] =
+                load_fours(wave->shapes + first, starts + k);
+            transpose_fours(rows);
+            PF_UNROLLED for (int k = 0; k < 4; k++)
+                found->numbers[j * PF_MAX_POLES * PF_POLE_NUMBERS + first + k] = rows[k];
         }
     }
 }
@@ -73,7 +92,7 @@ PF_INLINE void find_shapes(pf_strand_shapes *found, const pf_plasma_wave *wave, 
     if (!table.uniform)
         PF_EACH_ZONE(j, s) { differs |= table_at(table, PF_SHAPE, j) != first; }
     if (lane_bits(differs)) {
-        find_mixed_shapes(found, wave, table, s.count);
+        find_mixed_shapes(found, wave, table, s.count, count);
         return;
     }
     const float *const from = wave->shapes + (int)first * width;
@@ -89,7 +108,7 @@ PF_INLINE vfloat pole_number(const pf_strand_shapes *shapes, int j, int pole, in
 /* Whether every |nu s_p dt| is known to be under `most`. A GPU does not look. */
 PF_INLINE bool all_decay_less(const pf_strand_shapes *shapes, int poles, pf_table table,
                               pf_strand s, float most) {
-    if (shapes->stride || table.uniform)
+    if (table.uniform || shapes->stride)
         return false;
     vfloat damping = v_splat(0), rate = v_splat(0);
     PF_EACH_ZONE(j, s) { damping = v_max(damping, table_at(table, PF_DAMPING, j)); }
@@ -97,7 +116,7 @@ PF_INLINE bool all_decay_less(const pf_strand_shapes *shapes, int poles, pf_tabl
         const vfloat *const own = shapes->numbers + pole * PF_POLE_NUMBERS + PF_RATE;
         rate = v_max(rate, own[0] * own[0] + own[1] * own[1]);
     }
-    return !lane_bits(damping * damping * rate >= most * most);
+    return all_under(damping * damping * rate, most * most);
 }
 
 #endif

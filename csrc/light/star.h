@@ -20,15 +20,19 @@ PF_INLINE vfloat couple_strand(const pf_light *light, int daughter, const pf_pas
     vfloat flux[PF_STRAND_ZONES], strength[PF_STRAND_ZONES];
     vfloat photons = v_splat(0);
     pf_wave_step step;
-    begin_wave(&step, light, wave, s);
     find_fluxes(wave->upper, passage, s, flux);
-    PF_EACH_ZONE(j, s) {
+    begin_wave(&step, light, wave, s);
+    PF_EACH_OWN(j, s) {
         strength[j] = table_at(passage->medium, PF_DENSITY, j) * light->coupling * flux[j];
-        meet_wave(&step, s, j, arrival(laser, scattered, s, j, flux[j], strength[j]));
     }
     PF_EACH_ZONE(j, s) {
-        fetch_ahead(source, 2 * s.kind.polarisations, pitch, j);
-        const vcomplex h = c_scale(step.met[j], strength[j]);
+        const int own = owner(s, j);
+        meet_wave(&step, s, j, arrival(laser, scattered, s, j, flux[own], strength[own]));
+    }
+    PF_EACH_ZONE(j, s) {
+        if (!advance)
+            fetch_ahead(source, 2 * s.kind.polarisations, pitch, j);
+        const vcomplex h = c_scale(step.met[j], strength[owner(s, j)]);
         vcomplex beat = h;
         PF_EACH_POLARISATION(p, s) {
             const pf_exchange out = exchange(laser[p][j], scattered[p][j], h);
@@ -39,7 +43,7 @@ PF_INLINE vfloat couple_strand(const pf_light *light, int daughter, const pf_pas
                 c_store(light_at(s.record + s.first, pitch, p, j), pitch, out.mean_daughter);
         }
         photons += scattered_photons(h, beat);
-        push_wave(&step, s, j, c_scale(beat, flux[j]));
+        push_wave(&step, s, j, c_scale(beat, flux[owner(s, j)]));
     }
     if (depositing(light, s) && (advance || observing))
         PF_EACH_ZONE(j, s) { deposit_damped(light, &step, passage->medium, s, j); }
@@ -52,7 +56,7 @@ PF_INLINE vfloat couple_strand(const pf_light *light, int daughter, const pf_pas
 }
 
 PF_INLINE void scatter_strand(const pf_light *light, int daughter, pf_strand s,
-                              const vfloat relief[], pf_strand_values laser[],
+                              const pf_strand_medium *medium, pf_strand_values laser[],
                               vfloat tally[PF_TALLIES]) {
     const pf_light_wave *ring = &light->lights[daughter];
     const pf_plasma_wave *wave = &light->waves[daughter - 1];
@@ -75,7 +79,7 @@ PF_INLINE void scatter_strand(const pf_light *light, int daughter, pf_strand s,
     else if (mode == PF_OBSERVE && light->observed == daughter)
         store_light(s.record + s.first, pitch, s, scattered);
     if (advance || (mode == PF_OBSERVE && (forward || depositing(light, s))))
-        PF_EACH_ZONE(j, s) { pass_zone(light, &passage, s, j, relief[j], scattered); }
+        pass_strand(light, &passage, s, medium, plane, scattered);
     if (advance || forward)
         store_light(plane, pitch, s, scattered);
     end_passage(&passage, tally);
@@ -88,17 +92,13 @@ PF_INLINE void interact_star(const pf_light *light, pf_strand s, vfloat tally[PF
     float *const plane =
         ring_plane(&light->lights[0], s.block, 2 * s.kind.polarisations * pitch) + s.first;
     const bool observed = mode == PF_OBSERVE && light->observed == 0;
-    vfloat relief[PF_STRAND_ZONES];
-    find_relief(light, s, relief);
+    pf_strand_medium medium;
+    survey_medium(light, s, &medium);
     pf_strand_values laser[2];
     load_light(mode == PF_DOWN ? s.record + s.first : plane, pitch, s, laser);
     if (mode != PF_DOWN) {
         pf_passage passage = begin_passage(light, &light->lights[0], true, s);
-        PF_EACH_ZONE(j, s) {
-            fetch_ahead(plane, 2 * s.kind.polarisations, pitch, j);
-            fetch_table_ahead(passage.medium, PF_MEDIUM_ROWS, j);
-            pass_zone(light, &passage, s, j, relief[j], laser);
-        }
+        pass_strand(light, &passage, s, &medium, plane, laser);
         end_passage(&passage, tally);
     }
     if (observed)
@@ -109,7 +109,7 @@ PF_INLINE void interact_star(const pf_light *light, pf_strand s, vfloat tally[PF
         if (mode == PF_UP && daughter == first_backward)
             store_light(s.record + s.first, pitch, s, laser);
         if (s.z < light->lights[daughter].reach)
-            scatter_strand(light, daughter, s, relief, laser, tally);
+            scatter_strand(light, daughter, s, &medium, laser, tally);
     }
 
     if (mode != PF_DOWN)

@@ -8,6 +8,9 @@
 
 #include "light/light.h"
 #include "vector/complex.h"
+#if !defined(__CUDACC__) && PF_LANES > 1
+#include "vector/masks.h"
+#endif
 
 enum { PF_STRAND_ZONES = 8, PF_STRAND_GAP = 16, PF_STRAND_SPAN = 128 };
 
@@ -36,6 +39,15 @@ typedef vcomplex pf_strand_values[PF_STRAND_ZONES];
 #else
 #define PF_EACH_ZONE(j, strand) for (int j = 0; j < (strand).count; j++)
 #endif
+/* Whether zone j has coefficients of its own, and not the first's. */
+PF_INLINE bool has_own(pf_strand s, int j) { return !s.kind.uniform || j == 0; }
+PF_INLINE int owner(pf_strand s, int j) { return s.kind.uniform ? 0 : j; }
+
+#ifdef __CUDACC__
+#define PF_EACH_OWN(j, strand) PF_EACH_ZONE(j, strand) if (has_own(strand, j))
+#else
+#define PF_EACH_OWN(j, strand) for (int j = 0; j < ((strand).kind.uniform ? 1 : (strand).count); j++)
+#endif
 #define PF_EACH_POLARISATION(p, strand)                                                            \
     PF_UNROLL for (int p = 0; p < (strand).kind.polarisations; p++)
 
@@ -44,8 +56,24 @@ PF_INLINE int strand_count(int64_t zones, int64_t first) {
     return left < PF_STRAND_ZONES ? (int)left : (int)PF_STRAND_ZONES;
 }
 
+/* Whether every lane is known to be under `most`, so that a short series will do. With one lane
+ * nothing is looked at: a GPU waits on memory, and not on arithmetic. */
+PF_INLINE bool all_under(vfloat x, float most) {
+#if defined(__CUDACC__) || PF_LANES == 1
+    return (void)x, (void)most, false;
+#else
+    return !lane_bits(x >= most);
+#endif
+}
+
 /* Loading before any store keeps many reads from memory in flight at once. */
 PF_INLINE void load_strand(const float *from, int64_t pitch, pf_strand s, pf_strand_values values) {
+    if (s.count == PF_STRAND_ZONES) {
+        PF_UNROLL_ALWAYS
+        for (int j = 0; j < PF_STRAND_ZONES; j++)
+            values[j] = c_load(from + j * PF_STRAND_GAP, pitch);
+        return;
+    }
     PF_UNROLL
     for (int j = 0; j < PF_STRAND_ZONES; j++)
         values[j] =
@@ -56,6 +84,7 @@ PF_INLINE void load_strand(const float *from, int64_t pitch, pf_strand s, pf_str
  * or more in bursts, which a processor's own prefetching follows poorly. So each loop that is long
  * in arithmetic asks for a few of them. */
 PF_INLINE void fetch_ahead(const float *from, int rows, int64_t pitch, int j) {
+    PF_UNROLL_ALWAYS
     for (int row = 0; row < rows; row++) {
         PF_PREFETCH(from + row * pitch + j * PF_STRAND_GAP + 2 * PF_STRAND_SPAN);
     }

@@ -11,9 +11,11 @@ PF_INLINE vfloat transmitted(vfloat depth) {
     return 1.0f / (1.0f + depth * (1.0f + depth * (0.5f + depth * (1.0f / 6.0f))));
 }
 
-/* Switches a wave off smoothly between 0.96 and 1 of its own critical density. */
+/* A wave is switched off smoothly between this share of its own critical density and all of it. */
+#define PF_CUTOFF_FROM 0.96f
+
 PF_INLINE vfloat below_cutoff(vfloat share_of_critical) {
-    const vfloat t = v_max(v_min((1.0f - share_of_critical) * 25.0f, v_splat(1)), v_splat(0));
+    const vfloat t = v_max(v_min((1.0f - share_of_critical) * (1 / (1 - PF_CUTOFF_FROM)), v_splat(1)), v_splat(0));
     return t * t * (3.0f - 2.0f * t);
 }
 
@@ -41,13 +43,19 @@ typedef struct {
  *
  * This is the Cayley form of a rotation by 2 |H|, so it conserves photons for any H. */
 PF_INLINE pf_exchange exchange(vcomplex pump, vcomplex daughter, vcomplex h) {
-    const vcomplex to_pump = c_make(h.im, -h.re), to_daughter = c_make(-h.im, -h.re);
     const vfloat norm = 1.0f / (1.0f + c_norm(h));
     pf_exchange out;
-    out.mean_pump = c_scale(c_add_product(pump, to_pump, daughter), norm);
-    out.mean_daughter = c_scale(c_add_product(daughter, to_daughter, pump), norm);
-    out.pump = c_add_product(pump, c_add(to_pump, to_pump), out.mean_daughter);
-    out.daughter = c_add_product(daughter, c_add(to_daughter, to_daughter), out.mean_pump);
+    out.mean_pump = c_scale(c_make(pump.re + h.im * daughter.re + h.re * daughter.im,
+                                   pump.im + h.im * daughter.im - h.re * daughter.re),
+                            norm);
+    out.mean_daughter = c_scale(c_make(daughter.re - h.im * pump.re + h.re * pump.im,
+                                       daughter.im - h.im * pump.im - h.re * pump.re),
+                                norm);
+    const vcomplex twice = c_add(h, h), pumped = out.mean_pump, scattered = out.mean_daughter;
+    out.pump = c_make(pump.re + twice.im * scattered.re + twice.re * scattered.im,
+                      pump.im + twice.im * scattered.im - twice.re * scattered.re);
+    out.daughter = c_make(daughter.re - twice.im * pumped.re + twice.re * pumped.im,
+                          daughter.im - twice.im * pumped.im - twice.re * pumped.re);
     out.beat = c_mul_conj(out.mean_pump, out.mean_daughter);
     return out;
 }

@@ -62,6 +62,13 @@ PF_INLINE vcomplex c_half_turn(vfloat turns) {
     return c_make(c, s);
 }
 
+/* exp(i radians), to single-precision rounding for |radians| <= 0.2. */
+PF_INLINE vcomplex c_small_turn(vfloat radians) {
+    const vfloat u = radians * radians;
+    return c_make(1.0f + u * (-0.5f + u * (1.0f / 24)),
+                  radians * (1.0f + u * (-1.0f / 6 + u * (1.0f / 120))));
+}
+
 /* exp(2 pi i turns) */
 PF_INLINE vcomplex c_turn(vfloat turns) {
     const vcomplex half = c_half_turn(turns);

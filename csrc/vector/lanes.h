@@ -27,11 +27,10 @@ typedef int32_t vint __attribute__((vector_size(4 * PF_LANES)));
 PF_INLINE vfloat v_splat(float x) { return x - (vfloat){0}; }
 PF_INLINE vuint v_splat_uint(uint32_t x) { return x + (vuint){0}; }
 
-PF_INLINE vfloat v_load(const float *from) {
-    vfloat x;
-    memcpy(&x, from, sizeof x);
-    return x;
-}
+/* Unlike memcpy, a store of this type leaves the compiler sure of every pointer and count. */
+typedef float unaligned_floats __attribute__((vector_size(4 * PF_LANES), aligned(4)));
+
+PF_INLINE vfloat v_load(const float *from) { return *(const unaligned_floats *)from; }
 
 PF_INLINE vuint v_load_uint(const uint32_t *from) {
     vuint x;
@@ -43,7 +42,7 @@ PF_INLINE vuint v_load_uint(const uint32_t *from) {
 PF_INLINE vfloat v_load_constant(const float *from) { return v_load(from); }
 PF_INLINE vfloat v_splat_constant(const float *from) { return v_splat(*from); }
 
-PF_INLINE void v_store(float *to, vfloat x) { memcpy(to, &x, sizeof x); }
+PF_INLINE void v_store(float *to, vfloat x) { *(unaligned_floats *)to = x; }
 
 /* 0, 1, 2, ... */
 PF_INLINE vuint v_lane_index(void) {
