@@ -3,7 +3,8 @@
 A process takes the fewest envelopes that carry its seed, and each resonance whose light has half
 the peak's gain, or is within 3 e-folds of it and has a tenth. If the peak is under 1, or there is
 no noise, only the seed counts. One envelope sits at the peak if it covers all that. Otherwise they
-share it evenly.
+share it evenly. The faint light at the ends of a spectrum may lie further from its envelope than
+the light that carries the power.
 """
 
 import functools
@@ -25,7 +26,7 @@ from pyf3d.lpi.crossing.meetings import FAR, fastest_sound, least_phase_speed, m
 from pyf3d.lpi.linear.gain import USUAL_LIGHT, Tilt
 from pyf3d.lpi.optics import Optics, index
 from pyf3d.lpi.plan import losses, step_choice
-from pyf3d.lpi.plan.gain_survey import NEAR_QUARTER, GainSurvey
+from pyf3d.lpi.plan.gain_survey import FAINTER, NEAR_QUARTER, GainSurvey
 from pyf3d.lpi.plan.losses import AMPLIFIES
 from pyf3d.lpi.problem import LaserProblem
 from pyf3d.lpi.processes import MOST_ENVELOPES, Scatter
@@ -77,6 +78,18 @@ def _offsets(frequencies: np.ndarray, centres: Sequence[float], band: float) -> 
     """How far each frequency is from the nearest envelope, over what that carries."""
     carried = np.minimum(band, step_choice.STRAY * np.array(centres))
     return np.asarray((abs(frequencies[:, None] - centres) / carried).min(axis=1))
+
+
+def _drawn_in(frequencies: np.ndarray, gains: np.ndarray, band: float) -> np.ndarray:
+    """These frequencies, with the faint ones at either end moved toward the rest by as much as
+    they may stray further. `gains` are their exponents."""
+    if not frequencies.size:
+        return frequencies
+    bright = frequencies[gains >= min(gains.max() - FAINTER, step_choice.threshold(0))]
+    furthest = np.minimum(band, step_choice.FAINT_STRAY * frequencies)
+    slack = np.maximum(furthest - step_choice.STRAY * frequencies, 0)
+    inward = np.clip(frequencies, bright.min(), bright.max()) - frequencies
+    return np.asarray(frequencies + np.clip(inward, -slack, slack))
 
 
 def _added(wanted: np.ndarray, kept: Sequence[float], band: float) -> list[float]:
@@ -230,7 +243,7 @@ class PlasmaSite(Site):
         shares = ((i + 0.5) / need.count for i in range(need.count))
         return [laser / float(high - (high - low) * share) for share in shares]
 
-    def _wanted(self, need: Need) -> np.ndarray:
+    def _wanted(self, need: Need, band: float) -> np.ndarray:
         """The frequencies that must be carried: the seed's, and those where noise gains."""
         optics, spectrum = self._optics, self._survey.spectrum(need.kind, need.direction)
         matters = spectrum.matters(self._survey.intensity) & need.noise
@@ -247,14 +260,17 @@ class PlasmaSite(Site):
         seed = need.seed_wavelength
         if seed is None and not need.noise:
             seed = self.peak(need.kind, need.direction)
-        return np.append(spectrum.resonances[matters], [optics.wavelength / seed] if seed else [])
+        gains = spectrum.resonant_gains[matters] * self._survey.intensity
+        from_noise = _drawn_in(spectrum.resonances[matters], gains, band)
+        return np.append(from_noise, [optics.wavelength / seed] if seed else [])
 
     def _as_needed(self, need: Need, kept: list[float], peak: float) -> list[float]:
         optics, spectrum = self._optics, self._survey.spectrum(need.kind, need.direction)
-        laser, wanted, planes = optics.wavelength, self._wanted(need), self._problem.planes_per_step
+        laser, planes = optics.wavelength, self._problem.planes_per_step
         gain, seed = spectrum.peak * self._survey.intensity, self._seeds.get(need.process, 0.0)
         dt = optics.step_length(planes or 1)
         band = step_choice.band_times_step(planes or 1, gain, seed) / (dt * optics.frequency)
+        wanted = self._wanted(need, band)
         if self._seeds.get(need.process) and not need.seed_wavelength:
             wanted = np.append(wanted, laser / peak)
         if kept:

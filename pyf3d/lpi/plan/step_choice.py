@@ -17,6 +17,7 @@ BAND, LONG_BAND = 0.25, 1.0  # the offsets from their envelopes of the beams, an
 WIDE_BAND = 1.5  # the offset from its envelope, times dt, at which light still gains as it should
 BEAT = 1.0  # in place of BAND for the beat of two beams, since no light then comes back a step late
 STRAY = 0.03  # of its frequency: light has the diffraction and absorption of its envelope's centre
+FAINT_STRAY = 0.045  # in its place for light that is 3 e-folds under the peak, and depletes nothing
 # During a run, a rate and a band may pass their figures by these factors before anything is done.
 OUTGROWN_RATE, OUTGROWN_BAND = 1.25, 1.1
 BURST = 0.021  # growth times dt, per e-fold between the seed and the first burst
@@ -100,7 +101,8 @@ class Demand:
 
     def carried(self, block_planes: int, dt: float) -> float:
         """The band of its envelope at this step, in rad/ps."""
-        return min(band_times_step(block_planes, self.gain, self.seed) / dt, self.widest)
+        faint = self.widest * FAINT_STRAY / STRAY
+        return min(band_times_step(block_planes, self.gain, self.seed) / dt, faint)
 
 
 def _beams_rate(demands: Sequence[Demand], beam_band: float) -> float:

@@ -17,7 +17,8 @@ along x, with damping=0 and steps of 0.25 ps, as shares of the frequency:
 
 With the background held, each step also finds what it would do to the deck's plasma in the dark,
 and takes that off: as a difference for velocities and composition, and as a ratio for density and
-temperatures. benchmarks/flow.py measures the cost.
+temperatures. Only the light's ripples then move along z, so zones that are several times longer than
+they are wide are swept along z once in 2 or 4 steps. benchmarks/flow.py measures the cost.
 """
 
 import math
@@ -47,6 +48,7 @@ from pyf3d.plasma.medium import Medium
 COURANT = 0.8  # the most zones that c + 2 |u| may cross in a step
 # Conduction's step is of first order. With the background held, no steep profile is left to relax.
 LONGEST_CONDUCTION, LONGEST_HELD_CONDUCTION = 0.3, 1.0  # ps
+STEPS_A_Z_SWEEP = (4, 2, 1)  # with the background held
 MOST_STEPS = 100_000  # in one call
 FAULT = 1e300  # a pace that stands for an unsound plasma
 GRAMS_PER_AMU = 1.66053906892e-24
@@ -137,6 +139,11 @@ class Flow:
         self._fluid = fluid = Fluid(medium, self.evolving, remembered, isothermal, held)
         self._sweeps = Sweeps(fluid, self._boundaries, slanted) if hydro else None
         self._held_pace = self._survey(None, 0.0)[1] if held else 0.0  # it is stepped too
+        self._z_stride = 1
+        self._z_owed = 0.0  # ps by which the sweeps along z are behind
+        if held and self._per_length[0]:
+            slower = self._held_pace / self._pace_along_z()
+            self._z_stride = next(n for n in STEPS_A_Z_SWEEP if n <= max(slower, 1))
         self._landau = None
         if hydro and damped:
             index = 5 / 3 if not (isothermal or conduction) else 1.0
@@ -233,6 +240,25 @@ class Flow:
             self._stop(self._fault(int(faults[0]), time) if faults.size else None)
         return survey, pace
 
+    def _pace_along_z(self) -> float:
+        survey = self._fluid.survey(None, (self._per_length[0], 0.0, 0.0))
+        return self._parts.world.maximum(survey.pace.max())
+
+    def _sweep(self, sweeps: Sweeps, dt: float, light: np.ndarray) -> None:
+        """Reversing the axes every other time, and sweeping z in the middle of its stride, makes
+        the splitting of second order."""
+        axes, stride = sweeps.axes[:: -1 if self._steps % 2 else 1], self._z_stride
+        if stride > 1:
+            axes = [axis for axis in axes if axis]
+            if self._steps % stride == stride // 2:
+                duration = self._z_owed + dt * stride / 2
+                self._z_owed -= duration
+                count = max(0, math.ceil(duration * self._pace_along_z() / COURANT))
+                for _ in range(count):
+                    sweeps.step(duration / count, light, [0])
+            self._z_owed += dt
+        sweeps.step(dt, light, axes)
+
     def _steps_in(self, duration: float, survey: PlaneMeasures, pace: float, time: float) -> int:
         steps = duration * max(pace, self._held_pace) / COURANT if self._sweeps else 0.0
         if steps > MOST_STEPS:
@@ -271,7 +297,7 @@ class Flow:
             if self._landau:
                 self._landau.step(dt, survey.sums)
             if self._sweeps:
-                self._sweeps.step(dt, rows[0], backwards=bool(self._steps % 2))
+                self._sweep(self._sweeps, dt, rows[0])
             self._deposit(dt, rows)
             if self._conduction:
                 self._survey(None, now + dt)
@@ -351,7 +377,8 @@ class Flow:
         registry.components["flow"] = self
 
     def save_state(self) -> dict[str, Any]:
-        return {"steps": self._steps}
+        return {"steps": self._steps, "z_owed": self._z_owed}
 
     def restore_state(self, state: dict[str, Any]) -> None:
         self._steps = state["steps"]
+        self._z_owed = state.get("z_owed", 0.0)

@@ -67,10 +67,10 @@ class Sweeps:
         each = iter(np.moveaxis(halos.reshape(-1, *halos.shape[2:]), 0, axis + 1))
         return [None if values is None else next(each) for values in fields]
 
-    def step(self, dt: float, light: np.ndarray, backwards: bool) -> None:
-        """Taking the axes `backwards` every other time makes the splitting of second order."""
+    def step(self, dt: float, light: np.ndarray, axes: Sequence[int]) -> None:
+        """Sweep these axes in turn."""
         fluid, parts, kernels = self._fluid, self._parts, self._fluid.kernels()
-        for axis in self.axes[::-1] if backwards else self.axes:
+        for axis in axes:
             halos = []
             if parts.counts[axis] > 1:
                 fields = [*map(fluid.high, fluid.names), *map(fluid.low.get, fluid.names), light]
