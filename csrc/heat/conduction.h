@@ -69,7 +69,7 @@ typedef enum {
     PF_HEAT_FILL,
     /* work += ne shift, and is 0 in thin zones */
     PF_HEAT_DRAIN,
-    /* change += number direction; residual -= number work */
+    /* change += number direction; residual -= number work. The largest is of |number direction|. */
     PF_HEAT_ADVANCE,
     /* work += residual max(0, 1 / diagonal - covered), and is 0 in thin zones. The diagonal is
      * ne + the sum of the faces. [residual work] */

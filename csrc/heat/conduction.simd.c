@@ -189,9 +189,11 @@ PF_INLINE void drain(ROW) {
     }
 }
 
-PF_INLINE void advance(ROW) {
+PF_INLINE void advance(ROW, tally *t) {
     ALONG(h->nx) {
-        PUT(change, GET(change) + h->number * GET(direction));
+        const vfloat step = h->number * GET(direction);
+        t->largest = v_max(t->largest, v_abs(step));
+        PUT(change, GET(change) + step);
         PUT(residual, GET(residual) - h->number * GET(work));
     }
 }
@@ -255,7 +257,7 @@ static void sweep_plane(const pf_heat *shared, pf_heat_sweep sweep, int64_t z, d
         ROWS(WEIGH, weigh(h, z, y, &t));
         ROWS(FILL, fill(h, z, y));
         ROWS(DRAIN, drain(h, z, y));
-        ROWS(ADVANCE, advance(h, z, y));
+        ROWS(ADVANCE, advance(h, z, y, &t));
         ROWS(RELAX, relax(h, z, y, &t));
         ROWS(TURN, turn(h, z, y));
         ROWS(FLOOR, keep_above(h, z, y, &t));

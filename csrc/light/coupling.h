@@ -354,7 +354,8 @@ PF_INLINE void step_pole(pf_wave_step *step, pf_strand s, int pole, bool is_firs
         const vcomplex residue = of_pole(shapes, own, pole, PF_RESIDUE);
         const vcomplex pushed = c_add_product(state, residue, step->push[j]);
         if (s.kind.uniform)
-            state = c_sub_product(c_add_product(pushed, shared.kept, kicks[j]), shared.lost, pushed);
+            state =
+                c_sub_product(c_add_product(pushed, shared.kept, kicks[j]), shared.lost, pushed);
         else
             state = stepped(pushed, c_mul(of_pole(shapes, j, pole, PF_NOISE), kicks[j]),
                             pole_decay(step, j, pole), means[j], turned[j]);

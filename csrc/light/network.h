@@ -105,8 +105,8 @@ PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s, pf_all
 }
 
 /* Passes the beams' light, or else all the other light, through the medium. */
-PF_INLINE void pass_lights(const pf_light *light, bool beams, pf_strand s, const pf_strand_medium *medium,
-                           pf_all_light b, vfloat tally[]) {
+PF_INLINE void pass_lights(const pf_light *light, bool beams, pf_strand s,
+                           const pf_strand_medium *medium, pf_all_light b, vfloat tally[]) {
     for (int i = 0; i < light->light_count; i++) {
         const pf_light_wave *ring = &light->lights[i];
         const bool due = s.kind.mode == PF_OBSERVE || advances(s.kind.mode, is_forward(light, i));

@@ -61,9 +61,8 @@ PF_INLINE vfloat load_fours(const float *from, const int64_t *starts) {
 }
 
 /* Each lane loads its own shape's numbers four at a time, and those are turned into columns. */
-PF_INLINE void find_mixed_shapes(pf_strand_shapes *found,
-                                                        const pf_plasma_wave *wave, pf_table table,
-                                                        int zones, int count) {
+PF_INLINE void find_mixed_shapes(pf_strand_shapes *found, const pf_plasma_wave *wave,
+                                 pf_table table, int zones, int count) {
     const int width = wave->poles * PF_POLE_NUMBERS, gap = count > 4 ? 4 : PF_POLE_NUMBERS;
     found->stride = PF_MAX_POLES * PF_POLE_NUMBERS;
     vint all[PF_STRAND_ZONES];

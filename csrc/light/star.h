@@ -7,13 +7,13 @@
 #include "light/coupling.h"
 
 /* Scatters the laser into light wave `daughter` and, with `advance`, steps their plasma wave.
- * Returns the photons scattered. `source` is where the daughter was read.
+ * Returns the photons scattered.
  *
  * Each stage is a short loop of its own, so that a processor overlaps the zones' long chains of
  * roots and divisions. */
 PF_INLINE vfloat couple_strand(const pf_light *light, int daughter, const pf_passage *passage,
-                               pf_strand s, bool advance, const float *source, float *kept,
-                               pf_strand_values laser[], pf_strand_values scattered[]) {
+                               pf_strand s, bool advance, float *kept, pf_strand_values laser[],
+                               pf_strand_values scattered[]) {
     const pf_plasma_wave *wave = &light->waves[daughter - 1];
     const int64_t pitch = light->pitch;
     const bool observing = s.kind.mode == PF_OBSERVE;
@@ -31,7 +31,7 @@ PF_INLINE vfloat couple_strand(const pf_light *light, int daughter, const pf_pas
     }
     PF_EACH_ZONE(j, s) {
         if (!advance)
-            fetch_ahead(source, 2 * s.kind.polarisations, pitch, j);
+            fetch_ahead(step.states, 2, pitch, j);
         const vcomplex h = c_scale(step.met[j], strength[owner(s, j)]);
         vcomplex beat = h;
         PF_EACH_POLARISATION(p, s) {
@@ -55,6 +55,32 @@ PF_INLINE vfloat couple_strand(const pf_light *light, int daughter, const pf_pas
     return photons;
 }
 
+/* Whether the scattered light is under a millionth of the laser, both as it enters each zone and as
+ * the plasma wave would make it. All that it has taken from the laser is then within rounding, and
+ * a long step's sweep up can pass it by. */
+PF_INLINE bool is_faint(const pf_light *light, const pf_plasma_wave *wave, pf_table medium,
+                        pf_strand s, const float *kept, pf_strand_values laser[],
+                        pf_strand_values scattered[]) {
+    const float *const states = wave->amplitude + s.z * 2 * wave->poles * light->pitch + s.first;
+    vfloat brightest = v_splat(0), entering = brightest, ripple = brightest;
+    PF_EACH_POLARISATION(p, s) {
+        PF_EACH_ZONE(j, s) {
+            fetch_ahead(kept + 2 * p * light->pitch, 2, light->pitch, j);
+            brightest = v_max(brightest, c_norm(laser[p][j]));
+            entering = v_max(entering, c_norm(scattered[p][j]));
+        }
+    }
+    if (!all_under(entering - 1e-6f * brightest, 1e-30f))
+        return false;
+    PF_EACH_ZONE(j, s) {
+        fetch_ahead(states, 2, light->pitch, j);
+        const vfloat density = table_at(medium, PF_DENSITY, j);
+        const vcomplex own = c_load(states + j * PF_STRAND_GAP, light->pitch);
+        ripple = v_max(ripple, c_norm(own) * density * density);
+    }
+    return all_under(ripple * (light->coupling * light->coupling), 1e-8f);
+}
+
 PF_INLINE void scatter_strand(const pf_light *light, int daughter, pf_strand s,
                               const pf_strand_medium *medium, pf_strand_values laser[],
                               vfloat tally[PF_TALLIES]) {
@@ -72,9 +98,12 @@ PF_INLINE void scatter_strand(const pf_light *light, int daughter, pf_strand s,
     load_light(plane, pitch, s, scattered);
     if (mode == PF_DOWN)
         store_light(kept, pitch, s, scattered);
+    if (mode == PF_UP && !forward && wave->live[s.z] &&
+        is_faint(light, wave, passage.medium, s, kept, laser, scattered))
+        return;
     if (wave->live[s.z])
         tally[PF_TO_WAVES] +=
-            couple_strand(light, daughter, &passage, s, advance, plane, kept, laser, scattered) *
+            couple_strand(light, daughter, &passage, s, advance, kept, laser, scattered) *
             (wave->upper.frequency - passage.carrier.frequency);
     else if (mode == PF_OBSERVE && light->observed == daughter)
         store_light(s.record + s.first, pitch, s, scattered);

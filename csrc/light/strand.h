@@ -46,7 +46,8 @@ PF_INLINE int owner(pf_strand s, int j) { return s.kind.uniform ? 0 : j; }
 #ifdef __CUDACC__
 #define PF_EACH_OWN(j, strand) PF_EACH_ZONE(j, strand) if (has_own(strand, j))
 #else
-#define PF_EACH_OWN(j, strand) for (int j = 0; j < ((strand).kind.uniform ? 1 : (strand).count); j++)
+#define PF_EACH_OWN(j, strand)                                                                     \
+    for (int j = 0; j < ((strand).kind.uniform ? 1 : (strand).count); j++)
 #endif
 #define PF_EACH_POLARISATION(p, strand)                                                            \
     PF_UNROLL for (int p = 0; p < (strand).kind.polarisations; p++)

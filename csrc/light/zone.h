@@ -15,7 +15,8 @@ PF_INLINE vfloat transmitted(vfloat depth) {
 #define PF_CUTOFF_FROM 0.96f
 
 PF_INLINE vfloat below_cutoff(vfloat share_of_critical) {
-    const vfloat t = v_max(v_min((1.0f - share_of_critical) * (1 / (1 - PF_CUTOFF_FROM)), v_splat(1)), v_splat(0));
+    const vfloat t = v_max(
+        v_min((1.0f - share_of_critical) * (1 / (1 - PF_CUTOFF_FROM)), v_splat(1)), v_splat(0));
     return t * t * (3.0f - 2.0f * t);
 }
 

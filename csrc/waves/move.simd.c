@@ -34,12 +34,16 @@ static void move_part(const pf_moving *m, int64_t z, int64_t first, int64_t coun
         for (int64_t row = 0; row < m->rows; row += 2) {
             PF_PREFETCH(to + (PF_HALO + PLANES_AHEAD) * floats + row * pitch + i);
             PF_PREFETCH(to + (PF_HALO + PLANES_AHEAD) * floats + (row + 1) * pitch + i);
-            vcomplex sum = c_make(v_splat(0), v_splat(0));
+            /* Four short chains of additions, which a processor overlaps. */
+            vcomplex by_re = c_make(v_splat(0), v_splat(0)), by_im = by_re;
             PF_UNROLL_ALWAYS
-            for (int k = 0; k < PF_STENCIL; k++)
-                sum =
-                    c_add_product(sum, weights.at[k], c_load(rows[k] + row * COLUMNS + i, COLUMNS));
-            c_store(to + row * pitch + i, pitch, sum);
+            for (int k = 0; k < PF_STENCIL; k++) {
+                const vcomplex value = c_load(rows[k] + row * COLUMNS + i, COLUMNS);
+                by_re = c_add(by_re, c_scale(value, weights.at[k].re));
+                if (k != PF_HALO)
+                    by_im = c_add(by_im, c_scale(value, weights.at[k].im));
+            }
+            c_store(to + row * pitch + i, pitch, c_make(by_re.re - by_im.im, by_re.im + by_im.re));
         }
     }
 }

@@ -39,6 +39,7 @@ TOLERANCE = 1e-4  # of the change, or of the ripples that are left if they are s
 ROUGH = 0.1  # how far a residual falls before unsettled conductances are found again
 UNSEEN = 1e-10  # of Te: far below its rounding
 SETTLED = 0.02  # the most that any conductance may differ from one pass to the next
+STILL = 8e-4  # of Te: a pass that moves it less leaves Spitzer's conductances within SETTLED / 10
 POOR = 3  # a zone this many times weaker than its plane's mean is also relaxed on its own
 THIN = 0.01  # of its plane's density: nonlocal conduction leaves a thinner zone alone
 MOST_PASSES = 60
@@ -74,8 +75,18 @@ class Overview(NamedTuple):
     heat: float  # and of ne Te
 
 
+class Steady(NamedTuple):
+    """What a step of this duration would do to a background."""
+
+    background: Plasma
+    duration: float
+    outflow: np.ndarray
+    Te: np.ndarray
+    level: np.ndarray  # Te by plane
+
+
 class Conduction:
-    """Collective to make and to call. It carries nothing from one call to the next.
+    """Collective to make and to call. No call's result depends on those before it.
 
     `iterations` and `passes` count the last call's conjugate-gradient steps, and the times that it
     found the conductances.
@@ -85,6 +96,7 @@ class Conduction:
         self._zones = zones
         self._parts = zones.parts
         self._modes = Modes(zones)
+        self._steady: Steady | None = None
         self.iterations = self.passes = 0
 
     def change(
@@ -98,7 +110,7 @@ class Conduction:
         """What `duration` ps of conduction add to Te, in keV, over this rank's box.
 
         Te in keV, ne in n/nc and zstar broadcast to the box. `background` is another (Te, ne,
-        zstar), whose own conduction is cancelled by a fixed source.
+        zstar), whose own conduction is cancelled by a fixed source. Its arrays must not change.
         """
         zones = self._zones
         self.iterations = self.passes = 0
@@ -107,11 +119,10 @@ class Conduction:
         try:
             steady_level: ArrayLike = 0.0
             if background is not None:
-                steady = self._survey(background)
-                self._find_outflow(steady)
-                zones.held = zones.work[zones.inside].copy()
-                zones.steady_Te = zones.Te
-                steady_level = steady.Te
+                steady = self._steady_of(background, duration)
+                zones.held = steady.outflow
+                zones.steady_Te = steady.Te
+                steady_level = steady.level
             overview = self._survey((Te, ne, zstar))
             if overview.electrons > 0:
                 if zones.local:  # it all but erases ripples, so start without them
@@ -124,6 +135,16 @@ class Conduction:
             return zones.change
         finally:
             zones.forget()
+
+    def _steady_of(self, background: Plasma, duration: float) -> Steady:
+        zones, steady = self._zones, self._steady
+        if steady is None or steady.background is not background or steady.duration != duration:
+            steady = self._steady = None  # which frees its memory first
+            overview = self._survey(background)
+            self._find_outflow(overview)
+            outflow = zones.work[zones.inside].copy()
+            steady = self._steady = Steady(background, duration, outflow, zones.Te, overview.Te)
+        return steady
 
     def _survey(self, plasma: Plasma) -> Overview:
         """Makes this the plasma that the sweeps see."""
@@ -215,8 +236,10 @@ class Conduction:
                 ripples = error
             goal = max(unseen, TOLERANCE**2 * min(ripples, changed))
             if not settled and self.passes < MOST_PASSES:
-                goal = max(goal, ROUGH**2 * error)
-            self._descend(overview, means, error, goal)
+                error, moved = self._descend(overview, means, error, max(goal, ROUGH**2 * error))
+                settled = not zones.streaming and moved < STILL * overview.coldest
+            if settled or self.passes == MOST_PASSES:
+                self._descend(overview, means, error, goal)
             if settled or ripples == 0:
                 return
         self._parts.world.warn(
@@ -262,10 +285,14 @@ class Conduction:
         self._drain(overview)
         return zones.total("store")
 
-    def _descend(self, overview: Overview, means: np.ndarray, error: float, goal: float) -> None:
-        """Preconditioned conjugate gradients."""
+    def _descend(
+        self, overview: Overview, means: np.ndarray, error: float, goal: float
+    ) -> tuple[float, float]:
+        """Preconditioned conjugate gradients. Returns the error that is left, and a bound on how
+        far any zone's Te has moved."""
         zones = self._zones
         previous = math.inf
+        moved = 0.0
         most = self.iterations + MOST_ITERATIONS
         while not error <= goal:
             zones.sweep("turn", error / previous)
@@ -277,6 +304,8 @@ class Conduction:
                     "too sharply across a plane, or is out of range. Smooth the plasma's "
                     "transverse profile, or take shorter steps."
                 )
-            zones.sweep("advance", error / curvature)
+            largest = zones.sweep("advance", error / curvature)[:, -1].max()
+            moved += self._parts.world.maximum(largest)
             previous, error = error, self._precondition(means, overview.reach)
             self.iterations += 1
+        return error, moved
