@@ -73,6 +73,7 @@ const Subject subject([](py::module_ &module) {
     PF_EXPORT(SUMS);
     PF_EXPORT(MOST_MATERIALS);
     PF_EXPORT(WIDEST_BUNDLE);
+    module.attr("FADE") = py::make_tuple(PF_FADE_FROM, PF_FADE_TO);
 });
 
 } // namespace bind_constants

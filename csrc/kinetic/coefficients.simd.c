@@ -10,6 +10,9 @@
 // changes by 6% when that is only 50 rad/ps from the envelope. An ion wave's hardly changes, so it
 // takes the envelope's own. The light's kernel knows only the envelope's k_1, so N is scaled by
 // sqrt(k_1 of the envelope / k_1 of that light), which leaves the gain and the noise as they are.
+//
+// Where the strength is faded out, so is the speed. A wave's energy is counted as |N|^2 over its
+// strength, so a wave that moved in unchanged would leave far more heat than it brought.
 #include <math.h>
 
 #include "kinetic/coupling.h"
@@ -119,8 +122,7 @@ static bool resonate(const strip *s, const pf_wave_setup *wave, work *w, int pas
         if (ion) {
             w->unit[i] = kve;
             w->coordinates[1][i] = w->parameter[i] + (float)PF_RATIO_OFFSET;
-            w->fade[i] *=
-                faded(w->parameter[i], PF_MOST_RATIO / 2, PF_MOST_RATIO) / (debye * debye);
+            w->fade[i] *= faded(w->parameter[i], PF_MOST_RATIO / 2, PF_MOST_RATIO);
         } else {
             w->unit[i] = wp;
             w->coordinates[1][i] =
@@ -138,9 +140,11 @@ static bool resonate(const strip *s, const pf_wave_setup *wave, work *w, int pas
         w->damping[i] = w->unit[i] * v_max(w->found.values[1][i], 1e-8f * frequency);
         w->strength[i] = w->unit[i] * v_max(w->found.values[2][i], v_splat(0)) * w->fade[i];
         vfloat group = 2.0f * w->debye[i] * slope;
-        if (ion)
+        if (ion) {
+            w->strength[i] /= w->debye[i] * w->debye[i];
             group =
                 v_min(v_max(frequency + w->debye[i] * group, -2.0f * frequency), 2.0f * frequency);
+        }
         w->group[i] = w->thermal[i] * group;
         if (wave->drift) {
             w->group_per_k[i] = w->group[i] / w->k[i];
@@ -176,8 +180,7 @@ PF_INLINE vfloat resonant_light(const pf_wave_setup *wave, const work *w, int i)
 static inline vfloat above(vfloat light, double bound) {
     if (bound <= 0 || isinf(bound))
         return v_splat(bound <= 0);
-    const vfloat t = v_max(v_min((light - (float)bound) * 1e3f + 0.5f, v_splat(1)), v_splat(0));
-    return t * t * (3.0f - 2.0f * t);
+    return faded((float)bound - light, -5e-4f, 5e-4f);
 }
 
 // The wave moves with the flow, and along k at its group speed. The beat of two of the laser's
@@ -197,7 +200,8 @@ static void write_drift(const strip *s, const pf_wave_setup *wave, const work *w
     for (int axis = 0; axis < 2; axis++) {
         column speed;
         for (int i = 0; i < s->vectors; i++)
-            speed[i] = only_where(drive[i] > 0.0f, drift_of(wave, w, axis, i, w->group_per_k[i]));
+            speed[i] = only_where(drive[i] > 0.0f,
+                                  w->fade[i] * drift_of(wave, w, axis, i, w->group_per_k[i]));
         write_row(s, wave->drift, 2, axis, speed);
     }
 }
@@ -272,7 +276,7 @@ static void write_wave(const strip *s, const pf_wave_setup *wave, const work *w,
         level[i] =
             choose(owned, (float)wave->level * share * (g * per_n * w->z.Te[i] / w->frequency[i]),
                    v_splat(-1));
-        speed[i] = only_where(drive[i] > 0.0f, along * (float)wave->direction);
+        speed[i] = only_where(drive[i] > 0.0f, along * w->fade[i] * (float)wave->direction);
         scalings[i] = scaling;
         const vfloat gain = loop_of(wave, drive[i], n, w->pump_index[i] * own * w->damping[i]);
         largest[0] = v_max(largest[0], only_where(owned, gain));

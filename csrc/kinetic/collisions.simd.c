@@ -46,7 +46,7 @@ void PF_VARIANT(pf_fill_collisions)(const pf_plasma *plasma, const pf_free_free 
 #pragma omp for schedule(static)
         for (int64_t index = 0; index < strips; index++) {
             const strip s = strip_at(plasma, index);
-            column rate;
+            column rate = {0};
             read_zones(&s, &z);
             if (plasma->fixed_log)
                 collision_rates(&s, &z, rate);

@@ -1,6 +1,7 @@
 // Limits, logarithms and powers of vectors, good to about 2e-7.
 #pragma once
 
+#include "vector/fade.h"
 #include "vector/masks.h"
 
 PF_INLINE float largest_lane(vfloat x) {
@@ -13,12 +14,6 @@ PF_INLINE float largest_lane(vfloat x) {
 // NaN gives `least`, so that the result may serve as an index.
 PF_INLINE vfloat clamped(vfloat x, float least, float most) {
     return v_min(choose(x > least, x, v_splat(least)), v_splat(most));
-}
-
-// As pf_fade.
-PF_INLINE vfloat faded(vfloat x, float start, float end) {
-    const vfloat left = v_min(v_max((end - x) * (1 / (end - start)), v_splat(0)), v_splat(1));
-    return left * left * (3.0f - 2.0f * left);
 }
 
 // For a normal x > 0, by the series of atanh with the mantissa between sqrt(1/2) and sqrt(2).

@@ -5,7 +5,9 @@
 #ifndef PF_NETWORK_H
 #define PF_NETWORK_H
 
+#include "light/damped.h"
 #include "light/pair.h"
+#include "light/wave_step.h"
 
 PF_INLINE bool is_present(const pf_light *light, pf_coupling coupling, pf_strand s) {
     return s.z < light->lights[coupling.pump].reach && s.z < light->lights[coupling.daughter].reach;
@@ -139,7 +141,8 @@ PF_INLINE void load_lights(const pf_light *light, pf_strand s, pf_all_light b) {
  * the waves of each direction go in reverse at every other zone that light crosses, and no beam is
  * favoured. */
 PF_INLINE int wave_in_turn(const pf_light *light, pf_strand s, int turn) {
-    if (!light->lights[1].of_beams ||
+    const bool several_beams = light->lights[1].of_beams;
+    if (!several_beams ||
         (light->step + (uint64_t)(s.z % light->block_planes) + light->between) % 2 == 0)
         return turn;
     const int forward = light->forward_waves;

@@ -32,42 +32,58 @@ PF_INLINE void interact(const pf_light *light, pf_kind kind, int64_t z, float *r
     }
 }
 
-PF_INLINE void interact_in(const pf_light *light, pf_mode mode, int64_t z, float *record) {
-    vfloat tally[PF_TALLIES];
+/* Each common kind of star has code of its own for each mode. They are kept in separate functions,
+ * which compile in half the time of one. */
+#define STAR_IN(name, ...)                                                                         \
+    static __attribute__((noinline)) void name(const pf_light *light, int64_t z, float *record) {  \
+        vfloat tally[PF_TALLIES];                                                                  \
+        interact(light, (pf_kind){.star = true, __VA_ARGS__}, z, record, tally);                   \
+    }
+#define STAR(name, ...)                                                                            \
+    STAR_IN(name##_classical, .mode = PF_CLASSICAL, __VA_ARGS__)                                   \
+    STAR_IN(name##_up, .mode = PF_UP, __VA_ARGS__)                                                 \
+    STAR_IN(name##_down, .mode = PF_DOWN, __VA_ARGS__)                                             \
+    static const star_pass name[] = {                                                              \
+        [PF_CLASSICAL] = name##_classical, [PF_UP] = name##_up, [PF_DOWN] = name##_down}
+
+typedef void (*star_pass)(const pf_light *, int64_t, float *);
+
+STAR(plain, .polarisations = 1, .plain = true);
+STAR(plain_uniform, .polarisations = 1, .plain = true, .uniform = true);
+STAR(plain_trapping, .polarisations = 1, .plain = true, .uniform = light->uniform, .traps = true);
+STAR(linear, .polarisations = 1);
+STAR(any, .polarisations = 1, .uniform = light->uniform, .traps = true);
+STAR(two_polarisations, .polarisations = 2, .uniform = light->uniform, .traps = true);
+STAR_IN(observe, .mode = PF_OBSERVE, .polarisations = light->polarisations == 2 ? 2 : 1,
+        .uniform = light->uniform, .traps = true)
+
+static const star_pass *passes_of(const pf_light *light) {
     if (light->polarisations == 2)
-        interact(light, (pf_kind){mode, 2, true, false, light->uniform, true}, z, record, tally);
-    else if (mode != PF_OBSERVE && !is_plain(light) && !light->uniform && !has_trapping(light))
-        interact(light, (pf_kind){mode, 1, true, false, false, false}, z, record, tally);
-    else if (mode == PF_OBSERVE || !is_plain(light))
-        interact(light, (pf_kind){mode, 1, true, false, light->uniform, true}, z, record, tally);
-    else if (has_trapping(light))
-        interact(light, (pf_kind){mode, 1, true, true, light->uniform, true}, z, record, tally);
-    else if (light->uniform)
-        interact(light, (pf_kind){mode, 1, true, true, true, false}, z, record, tally);
-    else
-        interact(light, (pf_kind){mode, 1, true, true, false, false}, z, record, tally);
+        return two_polarisations;
+    if (!is_plain(light))
+        return light->uniform || has_trapping(light) ? any : linear;
+    if (has_trapping(light))
+        return plain_trapping;
+    return light->uniform ? plain_uniform : plain;
 }
 
-/* Apart, so that a star's passes do not set up its large frame. */
 static __attribute__((noinline)) void interact_in_network(const pf_light *light, pf_mode mode,
                                                           int64_t z, float *record) {
-    const int polarisations = light->polarisations == 2 ? 2 : 1;
+    const pf_kind kind = {.mode = mode,
+                          .polarisations = light->polarisations == 2 ? 2 : 1,
+                          .uniform = light->uniform,
+                          .traps = true};
     vfloat tally[PF_MAX_TALLIES];
-    interact(light, (pf_kind){mode, polarisations, false, false, light->uniform, true}, z, record,
-             tally);
+    interact(light, kind, z, record, tally);
 }
 
 void PF_VARIANT(pf_interact_plane)(const pf_light *light, pf_mode mode, int64_t z, float *record) {
     if (!light->star)
         interact_in_network(light, mode, z, record);
-    else if (mode == PF_CLASSICAL)
-        interact_in(light, PF_CLASSICAL, z, record);
-    else if (mode == PF_UP)
-        interact_in(light, PF_UP, z, record);
-    else if (mode == PF_DOWN)
-        interact_in(light, PF_DOWN, z, record);
+    else if (mode == PF_OBSERVE)
+        observe(light, z, record);
     else
-        interact_in(light, PF_OBSERVE, z, record);
+        passes_of(light)[mode](light, z, record);
 }
 
 double PF_VARIANT(pf_plane_power)(const float *plane, int64_t pitch) {

@@ -20,6 +20,11 @@ enum { PF_DENSITY, PF_COLLISIONS, PF_MEDIUM_ROWS };
  * is an index into the wave's shapes. */
 enum { PF_DAMPING, PF_DETUNING, PF_DRIVE, PF_KICK, PF_SHAPE, PF_WAVE_ROWS };
 
+/* Light goes along z at no less than this share of c. It is switched off smoothly from there to its
+ * critical density. */
+#define PF_SLOWEST 0.2f
+#define PF_CUTOFF_FROM (1 - PF_SLOWEST * PF_SLOWEST)
+
 /* A resonance this many radians a step from the envelope would alias, so its drive is faded out. */
 #define PF_FADE_FROM 2.3f
 #define PF_FADE_TO 2.8f

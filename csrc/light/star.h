@@ -4,7 +4,8 @@
 #ifndef PF_STAR_H
 #define PF_STAR_H
 
-#include "light/coupling.h"
+#include "light/damped.h"
+#include "light/wave_step.h"
 
 /* Scatters the laser into light wave `daughter` and, with `advance`, steps their plasma wave.
  * Returns the photons scattered.

@@ -4,6 +4,7 @@
 
 #include "light/light.h"
 #include "vector/complex.h"
+#include "vector/fade.h"
 
 /* The amplitude that absorption leaves, exp(-depth) with depth = kappa dz / 2.
  * The reciprocal of the series stays in (0, 1] however opaque the zone is. */
@@ -11,20 +12,17 @@ PF_INLINE vfloat transmitted(vfloat depth) {
     return 1.0f / (1.0f + depth * (1.0f + depth * (0.5f + depth * (1.0f / 6.0f))));
 }
 
-/* A wave is switched off smoothly between this share of its own critical density and all of it. */
-#define PF_CUTOFF_FROM 0.96f
+/* Switches a wave off as it nears its own critical density. */
 
 PF_INLINE vfloat below_cutoff(vfloat share_of_critical) {
-    const vfloat t = v_max(
-        v_min((1.0f - share_of_critical) * (1 / (1 - PF_CUTOFF_FROM)), v_splat(1)), v_splat(0));
-    return t * t * (3.0f - 2.0f * t);
+    return faded(share_of_critical, PF_CUTOFF_FROM, 1);
 }
 
-/* (k_z c / w_0)^2 of a light wave, held where its speed along z would fall under 0.2 c. */
+/* (k_z c / w_0)^2 of a light wave, held where its speed along z would fall under PF_SLOWEST. */
 PF_INLINE vfloat squared_index(pf_carrier carrier, vfloat density) {
     const float critical = carrier.frequency * carrier.frequency;
     const float turning = critical - (carrier.kx * carrier.kx + carrier.ky * carrier.ky);
-    return v_max(turning - density, v_splat(0.04f * critical));
+    return v_max(turning - density, v_splat(PF_SLOWEST * PF_SLOWEST * critical));
 }
 
 /* w_0 / (c sqrt(k_0 k_1)), which turns b_0 conj(b_1) into a_0 conj(a_1). */

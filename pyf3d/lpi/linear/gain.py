@@ -5,6 +5,7 @@ G(w_1) = integral of k^2 |a_0|^2 Im K(w_0 - w_1 - k . u) / (4 |k_1z|) dz,
 where k is the vector k_0 - k_1. Tilts are (kx, ky), as shares of the laser's wavenumber in vacuum.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -199,13 +200,16 @@ class GainLine:
         lengths = np.concatenate([[self.dz / 2], np.diff(self.z), [self.dz / 2]])
         return np.asarray(stretch_means(local, self.z, self.dz).imag * lengths)
 
+    @functools.cached_property
     def _poles(self) -> tuple[np.ndarray, np.ndarray, Resonance]:
         """At each point: the frequency of the light that resonates, and its wave's k and pole."""
         scattered = np.full(self.z.shape, self.pump)
         for _ in range(6):
             _, k, doppler = self._beat(scattered)
             pole = self.medium.resonance(self.wave, k, self.at)
-            scattered = self.pump - (pole.frequency + doppler) / self.frequency
+            before, scattered = scattered, self.pump - (pole.frequency + doppler) / self.frequency
+            if abs(scattered - before).max(initial=0) < 1e-8:
+                break
         return scattered, k, pole
 
     def _gets_out(self, scattered: np.ndarray, pole: Resonance) -> np.ndarray:
@@ -214,14 +218,14 @@ class GainLine:
 
     def _resonances(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where light can resonate: its frequency, the damping and the wave's frequency."""
-        scattered, _, found = self._poles()
+        scattered, _, found = self._poles
         real = self._gets_out(scattered, found)
         scale = self.frequency
         return scattered[real], found.damping[real] / scale, found.frequency[real] / scale
 
     def resonant_light(self) -> tuple[np.ndarray, np.ndarray]:
         """The points that have a resonance whose light gets out, and that light's frequency."""
-        scattered, _, found = self._poles()
+        scattered, _, found = self._poles
         points = np.flatnonzero(self._gets_out(scattered, found))
         return points, scattered[points]
 

@@ -175,7 +175,7 @@ class LocalGain(GainLine):
         self.middles = (self.edges[1:] + self.edges[:-1]) / 2
         self.absorbing = axis.problem.absorbing
         self._langdon = axis.langdon
-        self.resonant, self.k, self.pole = self._poles()
+        self.resonant, self.k, self.pole = self._poles
 
     @property
     def live(self) -> np.ndarray:

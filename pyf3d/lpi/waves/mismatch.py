@@ -10,9 +10,6 @@ from pyf3d.lpi.waves.ring import positions
 from pyf3d.lpi.waves.table import Beat, Carrier, Coupling
 from pyf3d.native import core
 
-# In rad a zone. Zones would alias a larger mismatch, at which the light does next to nothing.
-FADE_FROM, FADE_TO = 2.3, 2.8
-
 
 def _early(optics: Optics, carrier: Carrier, block_planes: int) -> np.ndarray:
     """By how many steps a wave's ring brings it early to each plane."""
@@ -33,7 +30,8 @@ def mismatch_rows(coupling: Coupling, optics: Optics, block_planes: int) -> np.n
     excess = optics.beat_index(own) - optics.beat_index(Beat(pump, coupling.daughter.carrier))
     radians = excess * optics.wavenumber * optics.grid.spacing[2]
     rows = np.empty((len(radians), core.MISMATCH_ROWS), np.float32)
-    rows[:, core.KEPT] = np.interp(abs(radians), [FADE_FROM, FADE_TO], [1, 0])
+    # Zones would alias a larger mismatch, at which the light does next to nothing.
+    rows[:, core.KEPT] = np.interp(abs(radians), core.FADE, [1, 0])
     rows[:, core.TURNS] = np.cumsum(radians) / (2 * math.pi) % 1
     first = own.upper if coupling.wave.opposite else own.lower
     rows[:, core.LAG] = _early(optics, first, block_planes) - _early(

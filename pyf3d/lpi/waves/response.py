@@ -100,18 +100,27 @@ class Response:
         self._rounding: np.ndarray | None = None
         self.planes = planes_in(wave.planes, medium.box)
         self._allocate()
-        self.poles = self._fewest_poles(evolves) if poles is None else poles
-        self.refresh()
+        if poles is not None:
+            self.poles = poles
+            self.refresh()
+            return
+        filled = self._choose_poles(evolves)
+        if filled and self.poles > 1:
+            self._complete(*filled)
+        else:
+            self.refresh()
 
-    def _fewest_poles(self, evolves: bool) -> int:
-        plasma, poles = self.medium.for_kernels(self.planes), 1
+    def _choose_poles(self, evolves: bool) -> tuple[float, float] | None:
+        """Sets `poles`. If that leaves the tables filled for the plasma as it is, it returns the
+        arguments of `_complete`."""
+        plasma, self.poles = self.medium.for_kernels(self.planes), 1
         for heating in (1.0, *HEATINGS) if evolves else (1.0,):
             heated = plasma if heating == 1 else plasma | {"Te": heating * plasma["Te"]}
-            strongest, _, *beyond = self._fill(heated, self._for_kernels(), MOST_SHAPES)
-            poles = max(poles, 1 + sum(gain > MATTERS * strongest for gain in beyond))
-            if poles == core.MOST_POLES:
+            strongest, fastest, *beyond = self._fill(heated, self._for_kernels(), MOST_SHAPES)
+            self.poles = max(self.poles, 1 + sum(gain > MATTERS * strongest for gain in beyond))
+            if self.poles == core.MOST_POLES:
                 break
-        return poles
+        return (strongest, fastest) if heating == 1 else None
 
     def _fill(self, plasma: dict[str, Any], wave: dict[str, Any], shapes: int) -> list[float]:
         """Collective. The `largest` of pf_fill_wave, over all ranks."""
@@ -153,7 +162,14 @@ class Response:
             self._allocate()
         plasma, wave = medium.for_kernels(self.planes), self._for_kernels()
         most_shapes = MOST_SHAPES if self.poles > 1 else 1
-        self._strongest, self._fastest, _, _ = self._fill(plasma, wave, most_shapes)
+        strongest, fastest, _, _ = self._fill(plasma, wave, most_shapes)
+        self._complete(strongest, fastest)
+
+    def _complete(self, strongest: float, fastest_along_z: float) -> None:
+        """Collective. Finish tables that have just been filled, and find `rates`."""
+        self._strongest, self._fastest = strongest, fastest_along_z
+        medium = self.medium
+        plasma, wave = medium.for_kernels(self.planes), self._for_kernels()
         if self.wave.opposite:
             self._follow_upper_light(wave["slowness"])
         elif not self.wave.carrier.of_beams:

@@ -141,7 +141,7 @@ class Flow:
         self._held_pace = self._survey(None, 0.0)[1] if held else 0.0  # it is stepped too
         self._z_stride = 1
         self._z_owed = 0.0  # ps by which the sweeps along z are behind
-        if held and self._per_length[0]:
+        if held and self._per_length[0] and not slanted:
             slower = self._held_pace / self._pace_along_z()
             self._z_stride = next(n for n in STEPS_A_Z_SWEEP if n <= max(slower, 1))
         self._landau = None
