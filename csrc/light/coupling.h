@@ -8,10 +8,29 @@
 #include "light/shapes.h"
 #include "light/trapping.h"
 
+/* Finds `inverse_mean_index` in each zone by a series about the first, with no root or division.
+ * Returns whether they are all so near the first that this is right to within rounding. */
+PF_INLINE bool find_near_fluxes(pf_carrier pump, const pf_passage *daughter, pf_strand s,
+                                vfloat flux[PF_STRAND_ZONES]) {
+    const vfloat density = table_at(daughter->medium, PF_DENSITY, 0);
+    const vfloat first = inverse_mean_index(pump, daughter->carrier, density);
+    const vfloat per_first = 1.0f / squared_indices(pump, daughter->carrier, density);
+    vfloat largest = v_splat(0);
+    PF_EACH_OWN(j, s) {
+        const vfloat own = table_at(daughter->medium, PF_DENSITY, j);
+        const vfloat less = 1.0f - squared_indices(pump, daughter->carrier, own) * per_first;
+        flux[j] = first + first * less * (0.25f + less * (5.0f / 32));
+        largest = v_max(largest, v_abs(less));
+    }
+    return all_under(largest, 0.01f);
+}
+
 /* The factor from b_0 conj(b_1) to a_0 conj(a_1) in each zone. It fades at the daughter's cutoff,
  * which comes before the pump's. */
 PF_INLINE void find_fluxes(pf_carrier pump, const pf_passage *daughter, pf_strand s,
                            vfloat flux[PF_STRAND_ZONES]) {
+    if (daughter->is_gentle && !s.kind.uniform && find_near_fluxes(pump, daughter, s, flux))
+        return;
     PF_EACH_OWN(j, s) {
         const vfloat density = table_at(daughter->medium, PF_DENSITY, j);
         flux[j] = inverse_mean_index(pump, daughter->carrier, density);

@@ -28,8 +28,8 @@ PF_INLINE vcomplex matched(const pf_light *light, pf_coupling coupling, const pf
 
 /* Each stage is a short loop of its own, as in a star. A wave's one coupling stays in the frame of
  * its two rays from the first stage to the last. Several may share a light wave, and so may not. */
-PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s, pf_all_light b,
-                           vfloat tally[]) {
+PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s,
+                           const pf_strand_medium *medium, pf_all_light b, vfloat tally[]) {
     const pf_plasma_wave *wave = &light->waves[index];
     const pf_coupling *const couplings = light->couplings + wave->first_coupling;
     if (!is_present(light, couplings[0], s))
@@ -37,7 +37,7 @@ PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s, pf_all
     const bool advance = advances(s.kind.mode, index < light->forward_waves);
     const bool several = wave->coupling_count > 1;
     const pf_passage passage = begin_passage(light, &light->lights[couplings[0].daughter],
-                                             is_forward(light, couplings[0].daughter), s);
+                                             is_forward(light, couplings[0].daughter), s, medium);
     const vcomplex zero = c_make(v_splat(0), v_splat(0));
     const float coupling = light->coupling * wave->length;
     vfloat fluxes[PF_STRAND_ZONES], photons = v_splat(0);
@@ -114,7 +114,7 @@ PF_INLINE void pass_lights(const pf_light *light, bool beams, pf_strand s,
         const bool due = s.kind.mode == PF_OBSERVE || advances(s.kind.mode, is_forward(light, i));
         if (ring->of_beams != beams || s.z >= ring->reach || !due)
             continue;
-        pf_passage passage = begin_passage(light, ring, is_forward(light, i), s);
+        pf_passage passage = begin_passage(light, ring, is_forward(light, i), s, medium);
         pass_strand(light, &passage, s, medium, arriving_plane(light, i, s) + s.first, b[i]);
         end_passage(&passage, tally);
     }
@@ -158,8 +158,9 @@ PF_INLINE void interact_network(const pf_light *light, pf_strand s, vfloat tally
     pf_strand_medium medium;
     pf_all_light b;
     load_lights(light, s, b);
+    survey_medium(light, s, &medium);
     if (!between) {
-        survey_medium(light, s, &medium);
+        find_relief(light, s, medium.relief);
         pass_lights(light, true, s, &medium, b, tally);
     }
     if (observed)
@@ -172,7 +173,7 @@ PF_INLINE void interact_network(const pf_light *light, pf_strand s, vfloat tally
                     store_light(s.record + i * floats + s.first, pitch, s, b[i]);
         const int wave = wave_in_turn(light, s, w);
         if (light->waves[wave].between == between && light->waves[wave].live[s.z])
-            scatter_off(light, wave, s, b, tally);
+            scatter_off(light, wave, s, &medium, b, tally);
     }
 
     if (observed)

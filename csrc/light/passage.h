@@ -67,7 +67,7 @@ typedef struct {
     vfloat spread, collisions; /* the largest |n - n_ref|, and the largest PF_COLLISIONS */
 } pf_strand_medium;
 
-/* Call it before any light has been changed. */
+/* Fills all but the relief. */
 PF_INLINE void survey_medium(const pf_light *light, pf_strand s, pf_strand_medium *found) {
     const pf_table medium = plane_table(light->medium, PF_MEDIUM_ROWS, light->pitch, s);
     const float reference = light->reference[s.z];
@@ -78,7 +78,6 @@ PF_INLINE void survey_medium(const pf_light *light, pf_strand s, pf_strand_mediu
     }
     found->spread = spread;
     found->collisions = collisions;
-    find_relief(light, s, found->relief);
 }
 
 typedef struct {
@@ -87,23 +86,36 @@ typedef struct {
     float reference, refraction, opacity, cutoff, direction;
     pf_carrier carrier;
     vfloat absorbed, sideways;
+    bool is_gentle;
 } pf_passage;
+
+/* In a gentle strand the first terms of the series are right to within rounding. */
+#define PF_GENTLE_TURNS 0.032f
+#define PF_GENTLE_DEPTH 0.008f
+
+PF_INLINE bool is_gentle(const pf_passage *p, const pf_strand_medium *medium) {
+    return all_under(v_abs(medium->spread * p->refraction), PF_GENTLE_TURNS) &&
+           all_under(medium->collisions * p->opacity, PF_GENTLE_DEPTH) &&
+           all_under((medium->spread + p->reference) * p->cutoff, PF_CUTOFF_FROM);
+}
 
 /* `forward` repeats the carrier's direction, for callers that know it at compile time. */
 PF_INLINE pf_passage begin_passage(const pf_light *light, const pf_light_wave *ring, bool forward,
-                                   pf_strand s) {
+                                   pf_strand s, const pf_strand_medium *medium) {
     const double *path = ring->path + s.z * PF_PATH_ROWS;
     const vfloat zero = v_splat(0);
-    const pf_passage passage = {plane_table(light->medium, PF_MEDIUM_ROWS, light->pitch, s),
-                                light->rim ? light->rim + s.first : light->rim,
-                                light->reference[s.z],
-                                (float)path[PF_REFRACTION],
-                                (float)path[PF_OPACITY],
-                                ring->cutoff,
-                                forward ? 1.0f : -1.0f,
-                                ring->carrier,
-                                zero,
-                                zero};
+    pf_passage passage = {plane_table(light->medium, PF_MEDIUM_ROWS, light->pitch, s),
+                          light->rim ? light->rim + s.first : light->rim,
+                          light->reference[s.z],
+                          (float)path[PF_REFRACTION],
+                          (float)path[PF_OPACITY],
+                          ring->cutoff,
+                          forward ? 1.0f : -1.0f,
+                          ring->carrier,
+                          zero,
+                          zero,
+                          false};
+    passage.is_gentle = is_gentle(&passage, medium);
     return passage;
 }
 
@@ -130,16 +142,6 @@ PF_INLINE void pass_zone(const pf_light *light, pf_passage *p, pf_strand s, int 
     PF_EACH_POLARISATION(i, s) { b[i][j] = c_mul(b[i][j], factor); }
 }
 
-/* In a gentle strand the first terms of the series are right to within rounding. */
-#define PF_GENTLE_TURNS 0.032f
-#define PF_GENTLE_DEPTH 0.008f
-
-PF_INLINE bool is_gentle(const pf_passage *p, const pf_strand_medium *medium) {
-    return all_under(v_abs(medium->spread * p->refraction), PF_GENTLE_TURNS) &&
-           all_under(medium->collisions * p->opacity, PF_GENTLE_DEPTH) &&
-           all_under((medium->spread + p->reference) * p->cutoff, PF_CUTOFF_FROM);
-}
-
 /* b <- b exp(-i (wp^2 - wp_ref^2) dz / (2 c^2 k) - kappa dz / 2). `plane` is the light's own.
  *
  * Where a zone takes the share m of the amplitude in weak light, it leaves (1 - m)^(1 - relief).
@@ -148,7 +150,7 @@ PF_INLINE void pass_strand(const pf_light *light, pf_passage *p, pf_strand s,
                            const pf_strand_medium *medium, const float *plane,
                            pf_strand_values b[]) {
     vcomplex turn = c_make(v_splat(1), v_splat(0));
-    if (is_gentle(p, medium)) {
+    if (p->is_gentle) {
         const float radians = 6.2831853f * p->refraction;
         PF_EACH_ZONE(j, s) {
             fetch_ahead(plane, 2 * s.kind.polarisations, light->pitch, j);

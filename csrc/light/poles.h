@@ -38,6 +38,12 @@ PF_INLINE vcomplex turned_by(vfloat turns) {
     return c_make(twice * half.im, twice * half.re);
 }
 
+/* The same for under 0.2 rad. */
+PF_INLINE vcomplex gently_turned_by(vfloat turns) {
+    const vfloat radians = 6.2831853f * turns, u = radians * radians;
+    return c_make(u * (0.5f + u * (-1.0f / 24 + u * (1.0f / 720))), c_small_turn(radians).im);
+}
+
 PF_INLINE vcomplex push_of(vcomplex beat, vfloat drive) {
     return c_make(drive * beat.im, -drive * beat.re);
 }

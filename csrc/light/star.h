@@ -93,7 +93,7 @@ PF_INLINE void scatter_strand(const pf_light *light, int daughter, pf_strand s,
     const int64_t pitch = light->pitch, floats = 2 * s.kind.polarisations * pitch;
     float *const kept = ring->kept ? ring->kept + s.z * floats + s.first : ring->kept;
     float *const plane = !advance && kept ? kept : ring_plane(ring, s.block, floats) + s.first;
-    pf_passage passage = begin_passage(light, ring, forward, s);
+    pf_passage passage = begin_passage(light, ring, forward, s, medium);
 
     pf_strand_values scattered[2];
     load_light(plane, pitch, s, scattered);
@@ -124,10 +124,11 @@ PF_INLINE void interact_star(const pf_light *light, pf_strand s, vfloat tally[PF
     const bool observed = mode == PF_OBSERVE && light->observed == 0;
     pf_strand_medium medium;
     survey_medium(light, s, &medium);
+    find_relief(light, s, medium.relief);
     pf_strand_values laser[2];
     load_light(mode == PF_DOWN ? s.record + s.first : plane, pitch, s, laser);
     if (mode != PF_DOWN) {
-        pf_passage passage = begin_passage(light, &light->lights[0], true, s);
+        pf_passage passage = begin_passage(light, &light->lights[0], true, s, &medium);
         pass_strand(light, &passage, s, &medium, plane, laser);
         end_passage(&passage, tally);
     }

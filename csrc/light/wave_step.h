@@ -32,9 +32,15 @@ PF_INLINE void draw_kicks(const pf_light *light, uint32_t stream, pf_table table
 }
 
 PF_INLINE void find_turns(const pf_wave_step *step, pf_strand s, pf_strand_values turned) {
+    vfloat largest = v_splat(0);
     PF_EACH_OWN(j, s) {
         fetch_table_ahead(step->table, PF_WAVE_ROWS, j);
-        turned[j] = turned_by(table_at(step->table, PF_DETUNING, j));
+        largest = v_max(largest, v_abs(table_at(step->table, PF_DETUNING, j)));
+    }
+    if (all_under(largest, PF_GENTLE_TURNS)) {
+        PF_EACH_OWN(j, s) { turned[j] = gently_turned_by(table_at(step->table, PF_DETUNING, j)); }
+    } else {
+        PF_EACH_OWN(j, s) { turned[j] = turned_by(table_at(step->table, PF_DETUNING, j)); }
     }
 }
 
@@ -100,10 +106,11 @@ PF_INLINE void step_pole(pf_wave_step *step, pf_strand s, int pole, bool is_firs
     const pf_strand_shapes *const shapes = &step->shapes;
     float *const states = step->states + 2 * pole * step->pitch;
     pf_strand_values means;
-    if (step->is_mild)
+    if (step->is_mild) {
         PF_EACH_OWN(j, s) { means[j] = mild_mean_decay(pole_decay(step, j, pole)); }
-    else
+    } else {
         PF_EACH_OWN(j, s) { means[j] = mean_decay(pole_decay(step, j, pole)); }
+    }
     pf_shared_step shared = shared_step(pole_decay(step, 0, pole), means[0], turned[0]);
     shared.kept = c_mul(shared.kept, of_pole(shapes, 0, pole, PF_NOISE));
     PF_EACH_ZONE(j, s) {

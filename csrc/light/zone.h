@@ -25,9 +25,13 @@ PF_INLINE vfloat squared_index(pf_carrier carrier, vfloat density) {
     return v_max(turning - density, v_splat(PF_SLOWEST * PF_SLOWEST * critical));
 }
 
+PF_INLINE vfloat squared_indices(pf_carrier pump, pf_carrier daughter, vfloat density) {
+    return squared_index(pump, density) * squared_index(daughter, density);
+}
+
 /* w_0 / (c sqrt(k_0 k_1)), which turns b_0 conj(b_1) into a_0 conj(a_1). */
 PF_INLINE vfloat inverse_mean_index(pf_carrier pump, pf_carrier daughter, vfloat density) {
-    return 1.0f / v_sqrt(v_sqrt(squared_index(pump, density) * squared_index(daughter, density)));
+    return 1.0f / v_sqrt(v_sqrt(squared_indices(pump, daughter, density)));
 }
 
 typedef struct {

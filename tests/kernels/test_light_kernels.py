@@ -139,10 +139,13 @@ def test_one_plane_of_local_physics(variant, uniform, zones, rows, polarisations
         rows[:, 4] = np.floor(3 * rows[:, 4])
         rows[:, 4, 128:384] = 1  # whole strands of one shape; and of those, some hardly damped
         rows[:, 0, 256:384] *= 1 if traps else 0.02
+        rows[:, 1, 256:384] *= 0.03
         return rows
 
     palettes = [shapes(poles) for poles in (3, 1, 2, 2)]
     medium, rim = table(2), random.random(pitch, np.float32)
+    medium[..., 128:384] = medium[..., 128:384] * [[0.001], [0.15]] + [[0.5], [0]]  # gentle strands
+    medium[:, 0, 128:256] = 0.5 + 10 * (medium[:, 0, 128:256] - 0.5)
     lights = [ring(Carrier(1.0, *carrier)) for carrier in rows[0]]
     waves = [
         {"amplitude": field(palettes[i].shape[1]), "shapes": packed(palettes[i])}
