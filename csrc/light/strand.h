@@ -57,11 +57,11 @@ PF_INLINE int strand_count(int64_t zones, int64_t first) {
     return left < PF_STRAND_ZONES ? (int)left : (int)PF_STRAND_ZONES;
 }
 
-/* Whether every lane is known to be under `most`, so that a short series will do. With one lane
- * nothing is looked at: a GPU waits on memory, and not on arithmetic. */
+/* Whether every lane is under `most`. A strand then takes a short cut whose error is within
+ * rounding, so it does not matter which zones share a strand. */
 PF_INLINE bool all_under(vfloat x, float most) {
 #if defined(__CUDACC__) || PF_LANES == 1
-    return (void)x, (void)most, false;
+    return !(x >= most);
 #else
     return !lane_bits(x >= most);
 #endif

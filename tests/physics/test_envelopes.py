@@ -117,7 +117,7 @@ def test_sbs_in_a_flow_takes_several_envelopes_in_long_zones():
 
 def test_forward_srs_in_a_ramp_is_covered():
     medium = plasma(HE, ne=lambda x, y, z: 0.05 + z / 3e4)
-    sim = simulation(line(3000, 2000), [pf.ForwardSRS()], medium, beam(1e16))
+    sim = simulation(line(3000, 2000), [pf.ForwardSRS()], medium, beam(4e16))
     gain = sim.gain_spectrum("forward_srs")
     strong = gain.wavelength[gain > gain.quantile(0.7)].values
     found = envelopes(sim, "forward_srs")
@@ -438,3 +438,25 @@ def test_the_instruments_see_light_from_before_and_after_the_plan_changes(tmp_pa
         assert float(seen["spectrum"].idxmax()) == pytest.approx(wavelength, abs=2e-3)
         in_lens = run.reflectivity("srs", between=between, aperture=True)
         assert float(seen["power"]) / incident == pytest.approx(in_lens.value, rel=1e-5)
+
+
+@pytest.mark.slow
+def test_faint_ends_of_a_spectrum_take_no_envelopes_of_their_own():
+    """The resonances span 6.8%, but the light at the blue end has half of the peak's gain."""
+    medium, found = plasma(HE, Te=2.5, ne=lambda x, y, z: 0.085 + 5e-5 * z), []
+    for srs in (pf.SRS(), pf.SRS(waves=4)):
+        sim = simulation(line(900, 360), [srs], medium, beam(2e15))
+        assert len(envelopes(sim)) == (4 if srs.waves == 4 else 1)
+        sim.run(until=100)
+        found.append(mean_after(sim, "srs_reflectivity", 20))
+    assert found[0] == pytest.approx(found[1], rel=0.05)
+
+
+def test_a_wave_takes_no_more_than_its_energy_into_plasma_too_thin_to_hold_it():
+    """Beyond the step, k lambda_De is near 1.5, where the wave's strength has all but faded."""
+    for thin in np.linspace(0.00685, 0.007, 7):
+        medium = pf.Plasma(lambda x, y, z, thin=thin: np.where(z < 30, 0.05, thin), 2, 0.02, "He")
+        sim = simulation(line(40, 40), [pf.SBS(1e-4, noise=False)], medium, beam(3e13))
+        sim.run(until=8)
+        heat = sim.gather("ion_heating").values.ravel()
+        assert heat[30:].sum() < 1e-3 * heat[:30].sum()

@@ -256,6 +256,19 @@ def test_light_digs_its_channel_in_a_held_gradient():
     np.testing.assert_allclose(*across, atol=0.02 * abs(across[1]).max())
 
 
+@pytest.mark.parametrize("planes", [20, 40])
+def test_holding_an_even_background_changes_nothing_in_long_zones(planes):
+    """Those are swept along z once in several steps when the background is held."""
+    found, laser = [], beam(profile=pf.PhasePlate(f_number=4))
+    for held in (True, False):
+        grid, medium = pf.Grid((22, 1, 200), (32, 1, planes)), plasma(HE, flow=(0, 0, 0.2))
+        sim = simulation(grid, [pf.Hydro(hold_background=held)], medium, laser)
+        sim.run(until=20)
+        found.append([field(sim, "ne") - 0.1, field(sim, "ux")])
+    for strided, every_step in zip(*found, strict=True):
+        assert np.std(strided - every_step) < 0.02 * np.std(every_step)
+
+
 def test_absorbed_light_becomes_heat():
     grid = pf.Grid((100, 100, 200), (1, 1, 20))
     physics = [pf.Absorption(), pf.Hydro("energy", boundaries="wall")]
