@@ -100,7 +100,8 @@ def run_passes(name, folder, count):
     notebook.cells = list(map(nbformat.v4.new_code_cell, sources))
     outputs = execute(notebook, folder)
     assert any("image/png" in output.get("data", {}) for output in outputs)
-    assert [out["text"] for out in outputs if "Warning" in out.get("text", "")] == []
+    texts = [out.get("text", "").replace("\nWarnings\n", "") for out in outputs]  # check's heading
+    assert [text for text in texts if "Warning" in text] == []
     widgets = notebook.metadata.get("widgets", {}).get(WIDGETS, {}).get("state", {})
     pictures = [each for each in widgets.values() if each["model_name"] == "ImageModel"]
     assert len(pictures) == 3 * sum("pf.dashboard(" in source for source in sources)
