@@ -1,1 +1,1 @@
-"""What `pyf3d bench` measures. docs/bench.md gives the method. None of it is public."""
+"""What `pyf3d bench` measures. None of it is public."""

@@ -1,4 +1,8 @@
-"""The yardstick: pyFFTW's forward FFT, a multiply by a ready table, and its inverse FFT."""
+"""The yardstick: pyFFTW's forward FFT, a multiply by a ready table, and its inverse FFT.
+
+It works in place, in single precision, with measured plans and no scaling, on as many planes as
+pyf3d does. pyf3d's diffraction also forms its table afresh for every plane.
+"""
 
 import math
 from importlib import import_module

@@ -1,4 +1,8 @@
-"""Each kernel alone, and whole steps, on one thread and in each vector variant."""
+"""Each kernel alone, and whole steps, on one thread and in each vector variant.
+
+The scalar variant is the same C, built with one lane and the compiler's vectoriser off. On x86-64
+it may use fused multiply-adds, so only the lanes differ. No deck can select it.
+"""
 
 import math
 import statistics

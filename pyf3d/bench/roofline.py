@@ -1,6 +1,14 @@
 """A core's bandwidth and arithmetic peak, and the least time that they allow a kernel.
 
-The roofline model is that of Williams, Waterman and Patterson (Commun. ACM 52, 65, 2009).
+The roofline model is that of Williams, Waterman and Patterson (Commun. ACM 52, 65, 2009). The least
+time is a kernel's bytes over the bandwidth, or its flops over the peak, whichever is longer.
+
+The bandwidth is one core's, in bytes read plus bytes written, as it updates 1 GiB in place. The
+peak is that of independent multiply-adds in registers, at two flops each, which an FFT cannot
+reach. Bytes count each array that a kernel must read, and each that it must write, once. Scratch,
+halos and repeated passes are left out, so an iterative solver lies far above its roofline; and
+where the cache holds the whole grid, a kernel can beat it. Diffraction has the customary
+5 log2(nx ny) flops for each transform, and 6 for the multiply.
 """
 
 import math
@@ -16,10 +24,12 @@ from pyf3d.parallel.vectors import aligned_zeros
 
 COMPLEX, REAL = 8, 4  # bytes
 
-# Flops a zone, counted in the source. docs/bench.md gives the rules.
-PASSAGE_FLOPS = 53  # pass_zone, of csrc/light/passage.h
-EXCHANGE_FLOPS = 63  # in couple_strand, of csrc/light/interact.h: the coupling, and `exchange`
-WAVE_FLOPS = 89  # the rest of it: `relaxation`, `driven`, the noise and the tally
+# Flops a zone, counted in csrc/light for the standard run's gentle plasma: one for each add,
+# multiply, divide, root, minimum or maximum, and none for the noise's integer arithmetic.
+PASSAGE_FLOPS = 34  # pass_strand
+EXCHANGE_FLOPS = 103  # couple_strand, up to the push
+WAVE_FLOPS = 14  # the turn and the kick
+POLE_FLOPS = 57  # step_pole
 MOVE_FLOPS = 65  # csrc/waves: the weights, and two sums of seven terms
 
 
@@ -43,8 +53,10 @@ def local_physics(solver: Any) -> Work:
     waves, long = len(solver.plan.table.waves), solver.plan.block_planes > 1
     tables = solver.kernels.light_table.nbytes
     tables += sum(response.table.nbytes for response in solver.plan.responses.values())
-    complex_fields = (1 + waves) / solver.plan.block_planes + waves + waves * long
+    poles = sum(solver.plan.poles.values())
+    complex_fields = (1 + waves) / solver.plan.block_planes + poles + waves * long
     flops = (1 + waves) * PASSAGE_FLOPS + waves * ((1 + long) * EXCHANGE_FLOPS + WAVE_FLOPS)
+    flops += poles * POLE_FLOPS
     return Work(2 * COMPLEX * complex_fields + tables / solver.zones, flops)
 
 

@@ -1,4 +1,8 @@
-"""How the classical SBS step speeds up with ranks and threads, and how to divide a node."""
+"""How the classical SBS step speeds up with ranks and threads, and how to divide a node.
+
+Each split is a job of its own, started by `pyf3d run`. It takes turns with a run on one core, and
+sleeps meanwhile. Threads are not pinned unless the environment pins them.
+"""
 
 from pyf3d.bench.job import OneCore
 from pyf3d.bench.table import Row, Table

@@ -1,4 +1,8 @@
-"""The speeds that pyf3d is held to. Each row is measured afresh, beside its yardstick."""
+"""The speeds that pyf3d is held to. Each row is measured afresh, beside its yardstick.
+
+Light would take minutes to fill the larger boxes. So those rows time the first steps of both
+contenders: the classical step does the same arithmetic in dark zones.
+"""
 
 import gc
 import math

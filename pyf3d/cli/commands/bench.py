@@ -1,4 +1,26 @@
-"""Time the kernels and whole steps on this machine, and find how best to use its cores."""
+"""Time the kernels and whole steps on this machine, and find how best to use its cores.
+
+Run it on an idle node, without mpirun or srun, since it starts its own ranks. It needs about 3 GB
+of memory, and 12 GB for the rows longer and wider. What does not fit is left out, and so are the
+comparisons with pyFFTW unless the bench extra is installed. PYF3D_VECTOR chooses the vector
+variant, as it does for a run. Contenders take turns, and each figure is a median.
+
+The section kernels times diffraction, the local physics, a plasma wave's moves, its coefficients,
+flow and conduction, each beside the least time that the core's bandwidth and arithmetic allow. The
+section steps times whole steps, and vectors times each vector variant against scalar code. The
+section scaling tries every split of the cores into ranks and threads, and recommends the fastest,
+or one with fewer ranks if that is within 3%.
+
+The section targets runs only when named. Its rows sbs, sbs-srs and diffraction are set beside
+pyFFTW, and long-step beside the classical step. The rows production and ramp are whole runs of SBS
+with flow and of SRS. The rows threads and ranks compare two cores with one; longer, wider and 2d
+compare other grids with the standard one; and set-up is the time to the first step. The exit
+status is 0 whether or not the targets are met.
+
+The JSON file is rewritten after each section. It has the versions, the date, the machine and the
+options, and under "sections" each section's title, rows and notes. In a row, ns, bytes and flops
+are for one zone. A target's row has its value, its bound and verdict, and the figures behind it.
+"""
 
 import argparse
 import os
