@@ -83,6 +83,34 @@ def test_two_ranks_that_share_planes_finish_the_run_of_one(tmp_path, serial):
     assert_matches(tmp_path / "resumed", serial)
 
 
+@pytest.mark.slow
+def test_a_wave_flows_on_into_a_ranks_part_of_a_plane_where_nothing_drives_it(tmp_path):
+    source = """
+        import numpy as np
+        import pyf3d as pf
+
+        def half(x, y, z):  # the thinner half resonates far outside the envelope
+            return np.where(x < 0, 0.1, 0.02)
+
+        def wave(**options):
+            sim = pf.Simulation(
+                pf.Grid((8, 8, 12), (16, 1, 8)),
+                pf.Plasma(half, 1, 0.5, "He", flow=(2, 0, 0)),
+                [pf.Beam(0.351, 1e15)],
+                [pf.SRS(1e-2, wavelength=0.533, noise=False, trapping=True)],
+                planes_per_step=1,
+                **options,
+            )
+            sim.step(100)
+            return sim.gather("langmuir_wave")
+
+        split, whole = wave(ranks=(2, 1, 1)), wave(ranks=(1, 1, 2))
+        if whole is not None:
+            assert abs(split - whole)[..., 8:].max() < 1e-3 * abs(whole)[..., 8:].max()
+    """
+    run_script(source, tmp_path, 2)
+
+
 @pytest.mark.thorough
 @pytest.mark.timeout(900)
 def test_layouts_match_one_rank_and_resume_one_another(tmp_path, serial):

@@ -78,7 +78,7 @@ class Response:
     drift: (planes, 2, row): the speeds along x and y; or None if they are the flow's.
     trapping: (planes, TRAP_ROWS, row): those of csrc/light/rows.h; or None.
     phase_speed: (planes, 1 or 3, row): of trapped particles, as `speed` and `drift`; or None.
-    live: (planes,): whether any zone is driven or kicked.
+    live: (planes,): whether any zone of the whole plane, on any rank, is driven or kicked.
 
     Only `planes` of these are ever written.
     """
@@ -245,9 +245,12 @@ class Response:
         if uneven is not None and self._fastest * abs(uneven).max() < MOST_UNEVEN:
             own = uneven[self.medium.box.slices[0]][self.planes, None, None]
             wave = wave | {"rounding": own.astype(np.float32)}
-        return core.finish_wave(
+        rates = core.finish_wave(
             plasma, wave, MATTERS * self._strongest, self._dt, self.live[self.planes]
         )
+        if not self.medium.parts.whole_planes:
+            self.medium.parts.slab.comm.Allreduce(MPI.IN_PLACE, self.live, MPI.LOR)
+        return list(rates)
 
     def _for_kernels(self) -> dict[str, Any]:
         tables = {role: table[self.planes] for role, table in self._tables.items()}
