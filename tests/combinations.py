@@ -1,220 +1,99 @@
 """Decks of features drawn at random, each run straight and again with all that must not alter it.
 
-    python tests/combinations.py [--seeds 0 50] [--ranks 3]
+    python tests/combinations.py [--seeds 0 50] [--ranks 8] [--everything]
 
-On one rank, a run is watched, crashes, and resumes with other threads. On several, its slabs also
-move and it resumes on one rank; and a job that splits planes finishes it from a checkpoint.
+Each deck runs straight on one rank. A job of real ranks then runs it again while it is watched and
+its slabs move, until a rank gets SIGKILL. It resumes on fewer slabs with other threads, and must
+end the same in every bit. If the job splits planes, that is against an unbroken run on its layout,
+which must agree with the straight one to rounding.
 """
 
 import argparse
 import contextlib
 import itertools
-import random
+import json
+import math
+import os
+import re
+import select
+import signal
 import sys
 import tempfile
 import warnings
-from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from random_decks import STEPS, Dice, draw_problem, run, seeds_with_everything
+from support.live import wait_for
 from support.outcomes import differing, outcome
-from support.ranks import launcher, run_command
+from support.ranks import OPEN_MPI, environment, launcher, run_command
+from support.warm_jobs import Server
 
 import pyf3d as pf
 
-STEPS = 70
-CLOSE, APART = [(1, 0), (-1, 0)], [(12, 0), (-9, 0), (0, 14)]  # the angles of beams
 ROUNDING = 1e-3  # between layouts that split planes differently, of a field's change since t = 0
-
-
-class Crash(Exception):
-    pass
-
-
-class Dice(random.Random):
-    def one(self, *options):
-        return self.choice(options)
-
-    def perhaps(self, chance=0.4, **keywords):
-        return {name: value for name, value in keywords.items() if self.random() < chance}
-
-
-def draw_plasma(dice):
-    def bumpy(x, y, z):
-        return 0.1 + 2e-5 * z + 2e-3 * np.cos(x / 3) * np.cos(y / 4 + z / 20)
-
-    def cut_off(x, y, z):  # SRS ends at a quarter of the critical density
-        return np.interp(z, [20, 26], [0.1, 0.3])
-
-    mixed = {"C": lambda x, y, z: 1 + z / 60 + 0.1 * np.sin(x), "H": 1}
-    ionised = {"Ar": (1, lambda x, y, z: 16 + 0.5 * np.cos(y) + z / 40), "H": 9}
-    return pf.Plasma(
-        ne=dice.one(0.1, bumpy, bumpy, cut_off, lambda x, y, z: 0.1 + 1e-3 * np.cos(y / 2)),
-        Te=dice.one(2.0, lambda x, y, z: 2 + z / 400, lambda x, y, z: 2 + 0.05 * np.sin(x / 2)),
-        Ti=1.0,
-        ions=dice.one("CH", "He", mixed, ionised),
-        flow=dice.one((0, 0, 0), (0.1, -0.2, 0.05), (0, 0, lambda x, y, z: z / 200 - 0.1)),
-    )
-
-
-def draw_beam(dice, angle, zones):
-    smoothing = dice.perhaps(
-        0.3,
-        ssd=pf.SSD(depth=2, modulator="100 GHz"),
-        broadband=pf.Broadband("0.2 THz", lines=16),
-        pulse=[(0, 0.2), (0.3, 1)],
-        polarisation=dice.one("y", 30, "left"),
-        detuning=0.3,
-    )
-    if zones[0] == 1:
-        return pf.Beam(0.351, 2e15, angle=angle if angle in APART else (0, 0), **smoothing)
-    profile = dice.one(pf.PhasePlate(12), pf.PhasePlate(12), pf.Gaussian(2.5), pf.PlaneWave())
-    if isinstance(profile, pf.PhasePlate):
-        smoothing |= dice.perhaps(polarisation_smoothing=True)
-    intensity = 4e14 if angle in APART else 2e15  # stronger transfer would need finer zones
-    return pf.Beam(0.351, intensity, profile=profile, angle=angle, **smoothing)
-
-
-def draw_physics(dice):
-    def options():
-        seed = dice.perhaps(0.2, seed_polarisation="y", noise=False)
-        return dice.perhaps(seed=1e-4, saturation=1e-3, trapping=True, detrapping=0.5) | seed
-
-    physics = [pf.Absorption(**dice.perhaps(langdon=True))] * dice.one(0, 1, 1)
-    brillouin = options()
-    if {"seed", "detrapping"} <= brillouin.keys():  # a blue seed, for the opposite ion wave
-        brillouin["seed_wavelength"] = 0.3503
-    physics += [pf.SBS(**brillouin)] * dice.one(0, 1, 1)
-    two = [pf.SRS(wavelength=wavelength, **options()) for wavelength in (0.55, 0.56)]
-    physics += dice.one([], [pf.SRS(**options())], two, [pf.SRS(waves=2, trapping=True)])
-    physics += [pf.ForwardSRS(**options())] * dice.one(0, 0, 1)
-    hydro = pf.Hydro(
-        dice.one("isothermal", "energy", "adiabatic"),
-        **dice.perhaps(hold_background=True, damping=0.1, boundaries={"z": "wall"}),
-    )
-    physics += [hydro] * dice.one(0, 1, 1)
-    heat = pf.HeatConduction(dice.one("local", "nonlocal"), **dice.perhaps(flux_limit=0.06))
-    return physics + [heat] * (dice.random() < 0.5 and hydro.electrons != "adiabatic")
-
-
-def draw_diagnostics(dice, names):
-    volume = [name for name in names if "entrance" not in name and "exit" not in name]
-    face = dice.choice([name for name in names if name not in volume])
-
-    def snapshot(name, **options):
-        every = dice.one(pf.Steps(dice.randint(15, 30)), dice.uniform(0.25, 0.45))
-        options |= dice.perhaps(0.3, stride=2, compress=True, at={"y": 0})
-        return pf.Snapshot(dice.sample(volume, 2), every, name=name, **options)
-
-    return [
-        snapshot("instant"),
-        snapshot("mean", average=dice.one(True, pf.Steps(3))),
-        pf.PlaneDump(face, pf.Steps(dice.randint(1, 3)), segment=dice.one(25, 256), name="face"),
-    ]
+LAYOUTS = {
+    1: [(1, 1, 1)],
+    2: [(1, 1, 2), (1, 1, 2), (2, 1, 1), (1, 2, 1)],
+    3: [(1, 1, 3), (1, 1, 3), (3, 1, 1), (1, 3, 1)],
+    4: [(1, 1, 4), (2, 2, 1), (2, 1, 2), (1, 2, 2), (4, 1, 1)],
+    8: [(2, 2, 2)],
+}
+PATIENCE = 400  # s for a job
+IMPORTS = ["pyf3d.lpi.solver", "pyf3d.lpi.simulation", "pyf3d.driver.loop", "xarray", "pytest"]
+JOB = f"""
+import os, sys
+sys.path.append({str(Path(__file__).parent)!r})
+import combinations
+combinations.take_legs(os.environ["LEGS"])
+"""
 
 
 def cut_step(seed):
     return Dice(-seed - 1).randint(8, STEPS - 8)
 
 
-def edit(sim, name):
-    with sim.edit(name) as field:
-        field *= 1 + 0.01 * np.cos(field.x / 2 + field.z / 5)
+def draw_layout(seed, ranks):
+    """An axis with one zone leaves its ranks to x or, in 1D, goes without."""
+    zones = draw_problem(Dice(seed))["grid"].zones
+    along_x, along_y, slabs = Dice(seed + 0.25).choice(LAYOUTS[ranks])
+    if zones[0] == 1:
+        return 1, 1, slabs
+    return (along_x * along_y, 1, slabs) if zones[1] == 1 else (along_x, along_y, slabs)
 
 
-def save_fields(sim, path):
-    fields = {name: sim.gather(name) for name in sorted(sim.state)}
-    if sim.rank == 0:
-        np.savez(path, **fields)
+def unbroken(seed, layout):
+    run(seed, "unbroken", ranks=layout)
 
 
-def run(seed, directory, more=lambda sim, names: [], **options):
-    """The deck of this seed. `more` gives further diagnostics."""
-    dice = Dice(seed)
-    zones = (*dice.one((1, 1), (16, 1), (16, 12), (15, 10), (14, 7)), dice.one(12, 13, 17))
-    if zones[0] == 1 and options.get("ranks"):
-        return
-    if zones[1] == 1 and (ranks := options.get("ranks")):
-        options["ranks"] = (ranks[0] * ranks[1], 1, ranks[2])
-    angles = dice.one(CLOSE[:1], CLOSE, APART[:2], APART)
-    beams = [draw_beam(dice, angle, zones) for angle in angles]
-    physics = draw_physics(dice)
-    if angles[0] in APART:
-        physics.append(pf.CBET(**dice.perhaps(saturation=1e-3, trapping=True, detrapping=0.05)))
-    strategy = dice.one("n-to-n", "n-to-m", "baton", "n-to-1")
-    with pf.Simulation(
-        pf.Grid((12, 9, 36), zones, **dice.perhaps(0.3 * (zones[0] > 1), rim=2.6)),
-        draw_plasma(dice),
-        beams,
-        physics,
-        planes_per_step=dice.one(1, 2, 3),
-        random_seed=seed,
-        filesystem=pf.FileSystem(strategy=strategy, group=2),
-        directory=directory,
-        **options,
-    ) as sim:
-        names = sorted(sim.state)
-        sim.add(draw_diagnostics(dice, names), more(sim, names))
-        settings = [{"beams[0].intensity": 1.25 * beams[0].intensity}, {"beams[0].detuning": -0.2}]
-        settings += [{"beams[0].ssd.depth": 1.0}, {"beams[0].pulse": [(0, 1), (2, 0.5)]}]
-        seeded = [i for i, process in enumerate(physics) if hasattr(process, "seed")]
-        settings += [{f"physics[{i}].seed": 1e-3} for i in seeded if physics[i].seed]
-        edited = [n for n in names if n in ("ne", "Te", "Ti", "ux", "uz", "share_C") or "wave" in n]
-        edited = [name for name in edited if not name.endswith("_slope")]
-        if dice.random() < 0.3:
-            sim.add(pf.Callback(partial(edit, name=dice.choice(edited)), dice.uniform(0.1, 0.5)))
-        taken = 0
-        for step in sorted(dice.sample(range(STEPS), 3)):
-            sim.step(step - taken)
-            taken = step
-            if dice.random() < 0.5:
-                sim.set(dice.choice(settings))
-            else:
-                edit(sim, dice.choice(edited))
-        sim.step(STEPS - taken)
-        save_fields(sim, f"{directory}.npz")
-
-
-def straight(seed):
-    def more(sim, names):
-        save_fields(sim, f"{seed}-start.npz")
-        return [pf.Checkpoint(every=pf.Steps(cut_step(seed)), keep="all")]
-
-    run(seed, f"{seed}/straight", more)
-
-
-def crashing(seed):
+def killed(seed, layout):
     dice, cut = Dice(seed + 0.5), cut_step(seed)
     storage = dice.one({}, {"strategy": "n-to-1"}, {"cache": "cache", "flush_every": 1})
-    crash_after = cut + dice.randint(1, 7)
+    victim, last = dice.randrange(math.prod(layout)), cut + dice.randint(1, 7)
 
-    def crash(sim):
-        raise Crash
+    def watch(sim):
+        sim.gather(dice.choice(sorted(sim.state)))
+        if dice.random() < 0.1:
+            sim.gain_spectrum("sbs", 0.352)
 
-    def more(sim, names):
-        return [
-            pf.Callback(lambda sim: sim.gather(dice.choice(names)), pf.Steps(3)),
-            pf.Checkpoint(every=pf.Steps(cut), **storage),
-            pf.Callback(crash, pf.Steps(crash_after)),
-        ]
+    def kill(sim):
+        if sim.rank == victim:
+            for segment in re.findall(r"/dev/shm/mpich_\w+", Path("/proc/self/maps").read_text()):
+                Path(segment).unlink(missing_ok=True)  # which MPICH would leave behind
+            os.write(1, f"Killing rank {victim}.\n".encode())
+            os.kill(os.getpid(), signal.SIGKILL)
 
-    with contextlib.suppress(Crash):
-        run(seed, f"{seed}/cut", more)
-        raise AssertionError("it did not crash")
+    more = [
+        pf.Callback(watch, pf.Steps(3)),
+        pf.Checkpoint(every=pf.Steps(cut), **storage),
+        pf.Callback(kill, pf.Steps(last)),
+    ]
+    run(seed, "cut", more, ranks=layout)
 
 
-def resumed(seed):
-    run(seed, f"{seed}/cut", threads=2)
-
-
-def split(seed):
-    from mpi4py import MPI
-
-    size = MPI.COMM_WORLD.size
-    layouts = [(size, 1, 1), (1, size, 1), *[(2, 2, 1), (2, 1, 2), (1, 2, 2)] * 2 * (size == 4)]
-    start = f"{seed}/straight/checkpoints/step{cut_step(seed):09d}"
-    run(seed, f"{seed}/split", ranks=Dice(seed).choice(layouts), restart=start)
+def resumed(seed, layout):
+    run(seed, "cut", ranks=layout, threads=2)
 
 
 def keep_the_slabs_moving():
@@ -231,28 +110,6 @@ def keep_the_slabs_moving():
     balance.ENOUGH = balancing.FIRST = balancing.PAYBACK = 0
 
 
-def faults(seed):
-    """What differs from the straight run, in words."""
-    cut, expected = (
-        outcome(f"{seed}/{leg}") | dict(np.load(f"{seed}/{leg}.npz")) for leg in ("cut", "straight")
-    )
-    found = [f"{name} after the crash" for name in differing(cut, expected)]
-    found += [f"{name} is not finite" for name, v in expected.items() if not np.isfinite(v).all()]
-    warned = any("planes_per_step" in w["message"] for w in pf.open_run(f"{seed}/cut").warnings)
-    if (error := abs(expected["history energy_error"]).max()) > 1e-3 and not warned:
-        found.append(f"energy is out by {error:.2g}, with no warning of the step")
-    if pf.open_run(f"{seed}/cut").launches[-1]["first_step"] != cut_step(seed):
-        found.append("it did not resume from its checkpoint")
-    if Path(f"{seed}/split").exists():
-        first = np.load(f"{seed}-start.npz")
-        for name, values in np.load(f"{seed}/split.npz").items():
-            end = expected[name].astype(complex)
-            error, change, size = map(np.linalg.norm, (values - end, end - first[name], end))
-            if not error <= ROUNDING * change + np.finfo(np.float32).eps * size:
-                found.append(f"{name} by {error / change:.2g} on split planes")
-    return [f"seed {seed}: {fault}" for fault in found]
-
-
 @contextlib.contextmanager
 def for_small_runs():
     """No warnings or pictures, and threads however few the zones."""
@@ -264,41 +121,109 @@ def for_small_runs():
         yield
 
 
-def campaign(folder, seeds, ranks=1):
+def take_legs(text):
+    """On each rank of a job."""
+    legs, seed, layout = json.loads(text)
+    keep_the_slabs_moving()
+    with for_small_runs():
+        for leg in legs:
+            globals()[leg](seed, tuple(layout))
+
+
+def job(server, legs, seed, layout):
+    """Returns its exit status and what it printed. MPICH's ranks are forked, to spare imports."""
+    ranks, variables = math.prod(layout), {"LEGS": json.dumps([legs, seed, layout])}
+    if OPEN_MPI:
+        command = [*launcher(ranks), sys.executable, "deck.py"]
+        result = run_command(command, ".", PATIENCE, variables)
+        return result.returncode, result.stdout + result.stderr
+    pipe, held = os.pipe()  # it closes when the job's last process has gone
+    with open(f"{seed}/{legs[-1]}.log", "w+") as log:
+        group = server.start(ranks, Path.cwd(), variables, log.fileno(), held)
+        os.close(held)
+        if not select.select([pipe], [], [], PATIENCE)[0]:
+            os.killpg(group, signal.SIGKILL)
+        os.close(pipe)
+        status = server.wait()
+        log.seek(0)
+        return status, log.read()
+
+
+def results(seed, leg):
+    return outcome(f"{seed}/{leg}") | dict(np.load(f"{seed}/{leg}.npz"))
+
+
+def faults(seed):
+    """What differs from the straight run, in words."""
+    expected, cut = results(seed, "straight"), pf.open_run(f"{seed}/cut")
+    found = [f"{name} is not finite" for name, v in expected.items() if not np.isfinite(v).all()]
+    warned = any("planes_per_step" in warning["message"] for warning in cut.warnings)
+    if (error := abs(expected["history energy_error"]).max()) > 1e-3 and not warned:
+        found.append(f"energy is out by {error:.2g}, with no warning of the step")
+    if cut.launches[-1]["first_step"] != cut_step(seed):
+        found.append("it did not resume from its checkpoint")
+    if Path(f"{seed}/unbroken").exists():
+        for name, first in np.load(f"{seed}-start.npz").items():
+            end, values = expected[name].astype(complex), np.load(f"{seed}/unbroken.npz")[name]
+            error, change, size = map(np.linalg.norm, (values - end, end - first, end))
+            if not error <= ROUNDING * change + np.finfo(np.float32).eps * size:
+                found.append(f"{name} by {error / change:.2g} on split planes")
+        expected = results(seed, "unbroken")
+    if names := differing(results(seed, "cut"), expected):
+        found.append(f"{len(names)} arrays differ after the kill, such as {names[0]:.60}")
+    return found
+
+
+def trial(server, seed, ranks):
     """Returns the faults that it finds."""
-    with contextlib.chdir(folder), for_small_runs():
+    run(seed, "straight")
+    layout = draw_layout(seed, ranks)
+    slab = (*layout[:2], 1)
+    _, said = job(server, ["killed"] if slab == (1, 1, 1) else ["unbroken", "killed"], seed, layout)
+    if "Killing rank" not in said:
+        return [f"it failed on {layout}: {said[-1000:]}"]
+    wait_for(lambda: pf.open_run(f"{seed}/cut").status == "died")
+    if slab == (1, 1, 1):
+        resumed(seed, slab)
+    else:
+        status, said = job(server, ["resumed"], seed, slab)
+        if status:
+            return [f"it did not resume on {slab}: {said[-1000:]}"]
+    return faults(seed)
+
+
+def campaign(folder, seeds, ranks=1):
+    """Yields the faults that it finds."""
+    (folder / "deck.py").write_text(JOB)
+    server = Server(IMPORTS, environment())
+    with contextlib.closing(server), contextlib.chdir(folder), for_small_runs():
         for seed in seeds:
-            straight(seed)
-            if ranks == 1:
-                crashing(seed)
-        if ranks > 1:
-            command = [*launcher(ranks), sys.executable, __file__, "--job", *seeds]
-            result = run_command(command, folder, 100 + 70 * len(seeds))
-            assert result.returncode == 0, result.stdout[-2000:] + result.stderr
-            assert "Moved the ranks' boundaries" in result.stdout
-        for seed in seeds:
-            resumed(seed)
-        return [fault for seed in seeds for fault in faults(seed)]
+            try:
+                found = trial(server, seed, ranks)
+            except pf.Error as error:
+                found = [f"{type(error).__name__}: {error}"]
+            yield from (f"seed {seed}: {fault}" for fault in found)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, nargs=2, default=(0, 50), metavar=("FIRST", "STOP"))
-    parser.add_argument("--ranks", type=int, default=1, choices=(1, 2, 3, 4))
-    parser.add_argument("--job", type=int, nargs="+", help=argparse.SUPPRESS)
+    parser.add_argument("--ranks", type=int, default=1, choices=LAYOUTS)
+    parser.add_argument(
+        "--everything",
+        action="store_true",
+        help="only the 3D decks with crossing beams, trapping, flow and a long step",
+    )
     given = parser.parse_args()
-    if given.job:
-        keep_the_slabs_moving()
-        with for_small_runs():
-            for seed in given.job:
-                print(f"seed {seed}")
-                crashing(seed)
-                split(seed)
-        return
-    folder = Path(tempfile.mkdtemp(prefix="combinations-"))
-    found = campaign(folder, range(*given.seeds), given.ranks)
-    print(*found, f"{len(found)} faults. The runs are in {folder}.", sep="\n")
-    sys.exit(bool(found))
+    seeds = range(*given.seeds)
+    if given.everything:
+        seeds = list(itertools.takewhile(seeds.__contains__, seeds_with_everything(seeds.start)))
+    folder, count = Path(tempfile.mkdtemp(prefix="combinations-")), 0
+    for fault in campaign(folder, seeds, given.ranks):
+        print(fault, file=sys.stderr)
+        count += 1
+    print(f"{count} faults in {len(seeds)} decks. The runs are in {folder}.", file=sys.stderr)
+    sys.exit(bool(count))
 
 
 if __name__ == "__main__":

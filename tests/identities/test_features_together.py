@@ -7,11 +7,13 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import islice
 
 import combinations
 import numpy as np
 import psutil
 import pytest
+from random_decks import seeds_with_everything
 from support.cases import departure
 from support.live import attached, wait_for
 from support.outcomes import differing, outcome
@@ -104,7 +106,7 @@ def steer_and_kill(folder, nodes):
     wait_for(lambda: pf.open_run(folder / "run").status == "died")
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.timeout(900)
 @pytest.mark.filterwarnings("ignore::pyf3d.ModelWarning")
 def test_a_steered_run_of_all_the_physics_on_a_3d_layout_outlives_a_kill_and_a_lost_node(tmp_path):
@@ -136,15 +138,22 @@ def test_a_steered_run_of_all_the_physics_on_a_3d_layout_outlives_a_kill_and_a_l
     assert abs(serial["history energy_error"]).max() < 1e-3
 
 
+def with_everything(start, stop):
+    return list(islice(seeds_with_everything(), start, stop))
+
+
 @pytest.mark.parametrize(
     ("seeds", "ranks"),
     [
-        (range(2), 1),
-        pytest.param(range(2, 4), 2, marks=[pytest.mark.slow, pytest.mark.ranks]),
-        pytest.param(range(4, 60), 1, marks=pytest.mark.thorough),
-        pytest.param(range(60, 70), 4, marks=[pytest.mark.thorough, pytest.mark.ranks]),
+        ([3], 1),
+        pytest.param([0, 5], 2, marks=pytest.mark.slow),
+        pytest.param(with_everything(0, 1), 8, marks=pytest.mark.slow),
+        pytest.param(range(10, 50), 1, marks=pytest.mark.thorough),
+        pytest.param(range(50, 70), 4, marks=pytest.mark.thorough),
+        pytest.param(with_everything(1, 5), 8, marks=pytest.mark.thorough),
     ],
 )
-@pytest.mark.timeout(900)
+@pytest.mark.ranks
+@pytest.mark.timeout(1800)
 def test_features_drawn_at_random_give_one_answer_however_the_run_goes(seeds, ranks, tmp_path):
-    assert combinations.campaign(tmp_path, seeds, ranks) == []
+    assert list(combinations.campaign(tmp_path, seeds, ranks)) == []
