@@ -3,6 +3,7 @@ project(pyf3d LANGUAGES C CXX)
 
 option(PYF3D_WERROR "Treat compiler warnings as errors" OFF)
 option(PYF3D_SANITIZE "Build for the address and undefined-behaviour sanitizers" OFF)
+option(PYF3D_BASELINE_ONLY "Build one vector variant, which is quicker and runs slower" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -66,7 +67,9 @@ function(add_variant name lanes)
 endfunction()
 
 add_variant(baseline 4)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(PYF3D_BASELINE_ONLY)
+  target_compile_definitions(options INTERFACE PF_BASELINE_ONLY)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_variant(avx2 8 -mavx2 -mfma)
   add_variant(avx512 16 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
   set(scalar_instructions -mavx2 -mfma)
@@ -75,7 +78,9 @@ endif()
 # `pyf3d bench` measures the light's step against the same source with one lane.
 list(FILTER simd_sources INCLUDE REGEX
   "csrc/(light/[^/]*|waves/[^/]*|diffraction/(diffraction|rows|transform)\\.simd\\.c)$")
-add_variant(scalar 1 ${scalar_instructions} -fno-tree-vectorize -fno-tree-slp-vectorize)
+if(NOT PYF3D_BASELINE_ONLY)
+  add_variant(scalar 1 ${scalar_instructions} -fno-tree-vectorize -fno-tree-slp-vectorize)
+endif()
 
 install(TARGETS _core LIBRARY DESTINATION pyf3d)
 # The GPU's kernels are compiled at run time, from the same headers as the CPU's.

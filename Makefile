@@ -8,7 +8,8 @@ SOURCES := pyproject.toml CMakeLists.txt pyf3d/version.py examples/make_snapshot
 C_FILES := $(wildcard csrc/*/*)
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --reinstall-package pyf3d-lpi
 
-.PHONY: run setup test test-slow test-thorough test-open-mpi test-sanitizers lint docs validation clean
+.PHONY: run setup test test-slow test-thorough test-open-mpi test-sanitizers test-sanitizers-quick \
+    test-install lint docs validation clean
 
 run: .venv/run-ready
 	$(BIN)/pyf3d run decks/speckled_beam.py -n $(RANKS) --fresh
@@ -36,6 +37,15 @@ SANITIZED ?= $(patsubst %,tests/kernels/test_%.py,odd_shapes diffraction_kernel 
     tests/mixing/test_mixing_operators.py
 test-sanitizers: .venv/test-ready
 	tests/sanitizers/run $(BIN)/python -m pytest -m "" --capture=sys --timeout=900 $(SANITIZED)
+
+# One vector variant, on the shapes that are one zone longer than a whole vector along an axis.
+test-sanitizers-quick: .venv/test-ready
+	BASELINE_ONLY=ON tests/sanitizers/run $(BIN)/python -m pytest -m "" --capture=sys \
+	    tests/kernels/test_odd_shapes.py -k "17 or mixing_kernels or sanitizer_stops"
+
+# Builds the wheel from the sdist, installs it outside the checkout, and runs a deck with it.
+test-install: .venv/test-ready
+	$(BIN)/python -m pytest -m thorough tests/release/test_installs.py -k "installed_copy and wheel"
 
 lint: .venv/test-ready
 	$(BIN)/ruff check .

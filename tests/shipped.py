@@ -18,6 +18,19 @@ from pathlib import Path
 import numpy as np
 
 MOST_WORK = 2e8  # zone-steps of one script
+SMALL = {
+    "decks/crossing_beams.py": "beams=3 spot=12 length=50 until=3 shifts=1 intensity=3e15",
+    "decks/filamentation.py": "depth=0",
+    "decks/first_run.py": "until=2",
+    "decks/hohlraum_beam.py": "across=8 until=11",
+    "decks/probe_gain.py": "points=3 widest=2.39 dwell=20",
+    "decks/rayleigh_taylor_multimode.py": "zones=24 until=1.6",
+    "decks/rayleigh_taylor_single_mode.py": "zones=32 until=2.5",
+    "decks/smoothing.py": "width=22.4 points=3 until=16",
+    "decks/speckled_beam.py": "across=16 width=22 along=128 until=2",
+    "decks/srs_bursts.py": "width=16 until=16",
+    "decks/srs_inflation.py": "width=32 points=3 until=6",
+}
 # Loading these takes longer than most of the runs, so the processes are forked from one that has.
 LIBRARIES = ["h5py", "xarray", "pint", "scipy.fft", "scipy.special", "scipy.interpolate"]
 LIBRARIES += ["scipy.optimize", "matplotlib.figure", "matplotlib.backends.backend_agg"]
@@ -33,7 +46,7 @@ def run(script, leg, *settings):
 
     def count(sim):
         work.append(16 * sim._solver.zones)
-        assert sum(work) < MOST_WORK, "too large for CI: see SMALL in test_shipped_scripts.py"
+        assert sum(work) < MOST_WORK, "too large for CI: see SMALL in tests/shipped.py"
 
     def make(sim, problem, directory=None, restart=None, **options):
         made(sim, problem, directory=directory or f"runs/unnamed{len(sims)}", **options)

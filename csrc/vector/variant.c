@@ -1,7 +1,9 @@
 #include "vector/variant.h"
 
 bool pf_variant_available(pf_variant variant) {
-#if defined(__x86_64__)
+#if defined(PF_BASELINE_ONLY)
+    return variant == PF_BASELINE;
+#elif defined(__x86_64__)
     if (variant == PF_AVX2 || variant == PF_SCALAR)
         return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     if (variant == PF_AVX512)

@@ -28,13 +28,17 @@ static inline int pf_variant_lanes(pf_variant variant) {
     result name##_avx2 arguments;                                                                  \
     result name##_avx512 arguments
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(PF_BASELINE_ONLY)
 #define PF_SELECT(variant, name)                                                                   \
     ((variant) == PF_AVX512 ? name##_avx512 : (variant) == PF_AVX2 ? name##_avx2 : name##_baseline)
 #else
 #define PF_SELECT(variant, name) ((void)(variant), name##_baseline)
 #endif
+#if defined(PF_BASELINE_ONLY)
+#define PF_SELECT_OR_SCALAR PF_SELECT
+#else
 #define PF_SELECT_OR_SCALAR(variant, name)                                                         \
     ((variant) == PF_SCALAR ? name##_scalar : PF_SELECT(variant, name))
+#endif
 
 #endif

@@ -5,6 +5,7 @@ import tarfile
 import zipfile
 
 import pytest
+from shipped import SMALL
 from support.ranks import BIN, OPEN_MPI, ROOT, run_command
 
 import pyf3d as pf
@@ -52,7 +53,7 @@ def test_the_sdist_is_the_tracked_files_and_the_wheel_is_the_package(built):
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 @pytest.mark.skipif(bool(OPEN_MPI), reason="it tries the mpich extra")
-def test_an_installed_copy_runs_a_shipped_deck_on_two_ranks(source, request, tmp_path):
+def test_an_installed_copy_runs_crossing_beams_on_two_ranks(source, request, tmp_path):
     url = f"git+{ROOT.as_uri()}"  # its last commit
     if source != "git":
         pattern = "*.whl" if source == "wheel" else "*.tar.gz"
@@ -64,11 +65,13 @@ def test_an_installed_copy_runs_a_shipped_deck_on_two_ranks(source, request, tmp
     home = succeeds(tmp_path, python, "-c", "import pyf3d; print(pyf3d.__file__)")
     assert home.startswith(str(environment))
 
-    succeeds(tmp_path, command, "new", "deck.py")
-    assert "2 ranks" in succeeds(tmp_path, command, "run", "deck.py", "-n", "2")
-    run = pf.open_run(tmp_path / "runs" / "first_run")
+    succeeds(tmp_path, command, "new", "crossing_beams.py")
+    small = [f"--set={setting}" for setting in SMALL["decks/crossing_beams.py"].split()]
+    assert "2 ranks" in succeeds(tmp_path, command, "run", "crossing_beams.py", "-n", "2", *small)
+    (record,) = tmp_path.glob("runs/**/run.json")
+    run = pf.open_run(record.parent)
     assert run.status == "finished"
-    assert 0.01 < run.history["sbs_reflectivity"][-1] < 0.1
+    assert run.history["transmission_laser1"][-1] > 1.1  # it takes power from its neighbours
     assert abs(run.history["energy_error"]).max() < 1e-3
     # In the checkout's root, the source folder hides the installed package.
     succeeds(ROOT, python, "-c", "import pyf3d.lpi.solver")

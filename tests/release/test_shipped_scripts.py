@@ -1,6 +1,7 @@
 """Every deck and example runs, shows what the manual says, and ends the same if it is killed.
 
-A new script is picked up by itself. One that is too large as it stands needs a line in SMALL.
+A new script is picked up by itself. One that is too large as it stands needs a line in SMALL, in
+shipped.py.
 """
 
 import json
@@ -12,6 +13,7 @@ import sys
 import numpy as np
 import pytest
 import shipped
+from shipped import SMALL
 from support.outcomes import differing, outcome
 from support.ranks import ROOT, launcher, run_command
 
@@ -25,19 +27,6 @@ FILES = {
     for path in (ROOT / folder).glob("*.*")
 }
 SCRIPTS = sorted(name for name in FILES if name.endswith(".py"))
-SMALL = {
-    "decks/crossing_beams.py": "beams=3 spot=12 length=50 until=3 shifts=1 intensity=3e15",
-    "decks/filamentation.py": "depth=0",
-    "decks/first_run.py": "until=2",
-    "decks/hohlraum_beam.py": "across=8 until=11",
-    "decks/probe_gain.py": "points=3 widest=2.39 dwell=20",
-    "decks/rayleigh_taylor_multimode.py": "zones=24 until=1.6",
-    "decks/rayleigh_taylor_single_mode.py": "zones=32 until=2.5",
-    "decks/smoothing.py": "width=22.4 points=3 until=16",
-    "decks/speckled_beam.py": "across=16 width=22 along=128 until=2",
-    "decks/srs_bursts.py": "width=16 until=16",
-    "decks/srs_inflation.py": "width=32 points=3 until=6",
-}
 NEEDS = {"decks/hohlraum_beam.py": "examples/make_snapshot.py"}
 RESUMED_BY = dict.fromkeys(
     ["decks/speckled_beam.py", "decks/rayleigh_taylor_multimode.py"], launcher(2)
