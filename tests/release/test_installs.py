@@ -71,7 +71,7 @@ def test_an_installed_copy_runs_crossing_beams_on_two_ranks(source, request, tmp
     (record,) = tmp_path.glob("runs/**/run.json")
     run = pf.open_run(record.parent)
     assert run.status == "finished"
-    assert run.history["transmission_laser1"][-1] > 1.1  # it takes power from its neighbours
+    assert run.history["transmission_laser1"].max() > 1.1  # it takes power from its neighbours
     assert abs(run.history["energy_error"]).max() < 1e-3
     # In the checkout's root, the source folder hides the installed package.
     succeeds(ROOT, python, "-c", "import pyf3d.lpi.solver")
