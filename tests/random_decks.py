@@ -142,8 +142,9 @@ def seeds_with_everything(first=0):
 
 
 def draw_setting(dice, problem):
-    beam = f"beams[{dice.randrange(len(problem['beams']))}]"
-    settings = [{f"{beam}.intensity": 3e15}, {f"{beam}.detuning": -0.2}]
+    which = dice.randrange(len(problem["beams"]))
+    beam, intensity = f"beams[{which}]", 1.25 * problem["beams"][which].intensity
+    settings = [{f"{beam}.intensity": intensity}, {f"{beam}.detuning": -0.2}]
     settings += [{f"{beam}.ssd.depth": 1.0}, {f"{beam}.pulse": [(0, 1), (2, 0.5)]}]
     for number, process in enumerate(problem["physics"]):
         if getattr(process, "seed", 0):

@@ -115,7 +115,7 @@ def test_one_thing_changed_in_a_random_deck(tmp_path):
     assert outcomes["refused"] and outcomes["resumed"]
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_one_thing_changed_in_more_random_decks(tmp_path):
     outcomes = Counter(trial(seed, tmp_path / str(seed)) for seed in range(8, 60))
     assert len(outcomes) == 3

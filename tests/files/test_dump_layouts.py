@@ -83,7 +83,7 @@ for trial in range(12):
 
 @pytest.mark.parametrize(
     "ranks",
-    [1, 3, pytest.param(7, marks=pytest.mark.slow), pytest.param(16, marks=pytest.mark.thorough)],
+    [1, 3, *(pytest.param(many, marks=pytest.mark.thorough) for many in (7, 16))],
 )
 @pytest.mark.slow
 def test_every_strategy_and_layout_equals_gather(tmp_path, monkeypatch, ranks):

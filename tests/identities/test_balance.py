@@ -34,7 +34,7 @@ def test_slabs_move_for_uneven_light_unless_the_plasma_would_lose_more():
     assert better_shares(light, np.full(96, 20.0), starts) is not None
 
 
-@pytest.mark.parametrize("layout", [(1, 1, 2), pytest.param((1, 2, 2), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("layout", [(1, 1, 2), pytest.param((1, 2, 2), marks=pytest.mark.thorough)])
 @pytest.mark.slow
 def test_moving_the_slabs_changes_no_bit_with_flow_and_conduction_on(tmp_path, layout):
     source = f"""

@@ -87,7 +87,9 @@ def serial(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize(("ranks", "threads"), [(2, 2), (3, 1)])
+@pytest.mark.parametrize(
+    ("ranks", "threads"), [(2, 2), pytest.param(3, 1, marks=pytest.mark.thorough)]
+)
 @pytest.mark.slow
 def test_fields_and_history_are_the_same_on_any_ranks_and_threads(serial, tmp_path, ranks, threads):
     found = outcome(tmp_path, ranks, threads)

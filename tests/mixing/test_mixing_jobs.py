@@ -80,7 +80,7 @@ def alone(steps, **options):
     ("slabs", "resumed", "placed"),
     [
         ((1, 1, 2), (2, 1, 1), (1, 2, 1)),
-        pytest.param((1, 1, 4), (2, 1, 2), (2, 2, 1), marks=pytest.mark.slow),
+        pytest.param((1, 1, 4), (2, 1, 2), (2, 2, 1), marks=pytest.mark.thorough),
     ],
 )
 def test_every_layout_and_method_gives_what_one_rank_does(slabs, resumed, placed, tmp_path):

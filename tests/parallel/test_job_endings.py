@@ -104,7 +104,7 @@ def test_a_warning_is_a_plain_line(tmp_path):
 
 
 @slow
-@pytest.mark.parametrize("how", ["mpirun", "pyf3d"])
+@pytest.mark.parametrize("how", [pytest.param("mpirun", marks=pytest.mark.thorough), "pyf3d"])
 def test_ranks_may_end_at_different_times(tmp_path, how):
     """One has left, two exchange messages without a pause, and then rank 0 works on alone."""
     body = """

@@ -15,7 +15,7 @@ LASER = 2 * math.pi * C / WAVELENGTH
 WP = LASER * math.sqrt(0.1)
 PER_AMU = 1 / physical_constants["electron mass in u"][0]
 ELEMENTS = {"H": (1, 1.008), "He": (2, 4.0026), "C": (6, 12.011)}
-ADIABATIC = 1.089 / math.sqrt(2 * math.pi)  # tests/kernels/test_coefficients.py derives it
+ADIABATIC = 1.089 / math.sqrt(2 * math.pi)  # tests/kernels/test_trapping_shift.py derives it
 
 
 def wavenumber(frequency):
