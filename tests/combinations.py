@@ -153,6 +153,27 @@ def results(seed, leg):
     return outcome(f"{seed}/{leg}") | dict(np.load(f"{seed}/{leg}.npz"))
 
 
+def beyond_rounding(seed):
+    """The fields of the unbroken run that differ from the straight run's, and by what share.
+
+    A dark polarisation or envelope holds the rounding of the bright ones that it is coupled to.
+    """
+
+    def kind(name):
+        return re.sub(r"_of_laser|\d+|_[xy]$", "", name)
+
+    start = np.load(f"{seed}-start.npz")
+    ends, found = np.load(f"{seed}/straight.npz"), np.load(f"{seed}/unbroken.npz")
+    sizes = {name: np.linalg.norm(ends[name].astype(complex)) for name in start}
+    for name, size in sizes.items():
+        end = ends[name].astype(complex)
+        error, change = np.linalg.norm(found[name] - end), np.linalg.norm(end - start[name])
+        others = [sizes[other] for other in sizes if other != name and kind(other) == kind(name)]
+        floor = np.finfo(np.float32).eps * (size + math.sqrt(STEPS) * max(others, default=0))
+        if not error <= ROUNDING * change + floor:
+            yield name, error / change
+
+
 def faults(seed):
     """What differs from the straight run, in words."""
     expected, cut = results(seed, "straight"), pf.open_run(f"{seed}/cut")
@@ -163,11 +184,7 @@ def faults(seed):
     if cut.launches[-1]["first_step"] != cut_step(seed):
         found.append("it did not resume from its checkpoint")
     if Path(f"{seed}/unbroken").exists():
-        for name, first in np.load(f"{seed}-start.npz").items():
-            end, values = expected[name].astype(complex), np.load(f"{seed}/unbroken.npz")[name]
-            error, change, size = map(np.linalg.norm, (values - end, end - first, end))
-            if not error <= ROUNDING * change + np.finfo(np.float32).eps * size:
-                found.append(f"{name} by {error / change:.2g} on split planes")
+        found += [f"{name} by {by:.2g} on split planes" for name, by in beyond_rounding(seed)]
         expected = results(seed, "unbroken")
     if names := differing(results(seed, "cut"), expected):
         found.append(f"{len(names)} arrays differ after the kill, such as {names[0]:.60}")

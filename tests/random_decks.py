@@ -47,7 +47,7 @@ def draw_beam(dice, angle, zones):
         ssd=pf.SSD(depth=2, modulator="100 GHz"),
         broadband=pf.Broadband("0.2 THz", lines=16),
         pulse=[(0, 0.2), (0.3, 1)],
-        polarisation=dice.one("y", 30, "left"),
+        polarisation=dice.one(80, 30, "left"),  # only rounding couples those at right angles
         detuning=0.3,
     )
     if zones[0] == 1:
@@ -61,7 +61,7 @@ def draw_beam(dice, angle, zones):
 
 def draw_physics(dice, angles):
     def options():
-        seed = dice.perhaps(0.2, seed_polarisation="y", noise=False)
+        seed = dice.perhaps(0.2, seed_polarisation=60, noise=False)
         return dice.perhaps(seed=1e-4, saturation=1e-3, trapping=True, detrapping=0.5) | seed
 
     def backward():  # without an angle, the seed among crossing beams goes along none
