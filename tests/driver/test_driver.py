@@ -117,7 +117,7 @@ def test_fields_have_coordinates_and_change_only_by_an_edit_that_ends_well():
 
 def test_pieces_of_a_gather_tile_the_box_and_fit_a_message():
     box = Box((3, 0, 5), (6, 20001, 30006))
-    pieces = list(fields._pieces(box, 8))
+    pieces = list(box.pieces(fields._MESSAGE // 8))
     assert sum(piece.size for piece in pieces) == box.size
     assert max(piece.size for piece in pieces) * 8 < 2**31 < box.size * 8
     assert all(a.overlap(b).size == 0 for n, a in enumerate(pieces) for b in pieces[:n])
