@@ -43,7 +43,7 @@ sim = pf.Simulation(
     grid=pf.Grid(size=(6, 4, 48), zones=(6, 2, 6)),
     plasma=pf.Plasma(ne=0.1, Te=2.0, Ti=1.0, ions={"C": 1, "H": 1}),
     beams=[
-        pf.Beam(0.351, 2e15, profile=pf.PhasePlate(8), angle=(angle, 0), detuning=detuning)
+        pf.Beam(0.351, 1.5e15, profile=pf.PhasePlate(8), angle=(angle, 0), detuning=detuning)
         for angle, detuning in ((-15, 0), (15, -2))
     ],
     physics=[
@@ -94,7 +94,7 @@ if len(sys.argv) > 1:
     watch(inspection.Copy, "rebuild", "rebuild")
     watch(Output, "begin", "resume")
 sim.step(20)
-sim.set({"beams[0].intensity": 3e15})
+sim.set({"beams[0].intensity": 2e15})
 sim.step(60)
 fields = {name: sim.gather(name) for name in sim.state}
 sim.close()

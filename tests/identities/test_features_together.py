@@ -147,10 +147,9 @@ def with_everything(start, stop):
     [
         ([3], 1),
         pytest.param([0, 5], 2, marks=pytest.mark.slow),
-        pytest.param(with_everything(0, 1), 8, marks=pytest.mark.slow),
         pytest.param(range(10, 50), 1, marks=pytest.mark.thorough),
         pytest.param(range(50, 70), 4, marks=pytest.mark.thorough),
-        pytest.param(with_everything(1, 5), 8, marks=pytest.mark.thorough),
+        pytest.param(with_everything(0, 5), 8, marks=pytest.mark.thorough),
     ],
 )
 @pytest.mark.ranks
