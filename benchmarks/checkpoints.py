@@ -69,7 +69,7 @@ def measure(disk: Path, cache: Path, zones: list[int], repeats: int) -> None:
         return seconds
 
     def checkpoint(store: Store, step: int) -> float:
-        seconds = timed(partial(store.write, step, sim.time, {}, arrays))
+        seconds = timed(partial(store.write, step, sim.time, {}, arrays.values()))
         store.wait()  # for what would go on beside the solver
         sync(disk)
         return seconds

@@ -96,7 +96,12 @@ def ours(grid: Any, parts: Any, light: np.ndarray) -> tuple[Callable, Callable]:
     path = np.zeros((count, 4))
     path[:, 2], path[:, 3] = np.linspace(K, 0.98 * K, count), DZ
     ring: Any = SimpleNamespace(
-        frequency=1.0, reach=count, position=np.arange(count), slot=lambda at: at, path=path
+        frequency=1.0,
+        reach=count,
+        position=np.arange(count),
+        slot=lambda at: at,
+        path=path,
+        tilt=(0.0, 0.0),
     )
     array = aligned_zeros((count, 2, planes.pitch(parts.box)))
     array[...] = planes.split(light, parts.box)
