@@ -145,7 +145,9 @@ PF_INLINE void pass_zone(const pf_light *light, pf_passage *p, pf_strand s, int 
 /* b <- b exp(-i (wp^2 - wp_ref^2) dz / (2 c^2 k) - kappa dz / 2). `plane` is the light's own.
  *
  * Where a zone takes the share m of the amplitude in weak light, it leaves (1 - m)^(1 - relief).
- * The series of (1 - m)^-relief is cut after m^2, which never makes light. */
+ * The series of (1 - m)^-relief is cut after m^2, which never makes light. What is left is
+ * rounded once, so that a gentle strand and any other agree on the little that a clear zone takes.
+ */
 PF_INLINE void pass_strand(const pf_light *light, pf_passage *p, pf_strand s,
                            const pf_strand_medium *medium, const float *plane,
                            pf_strand_values b[]) {
@@ -162,22 +164,22 @@ PF_INLINE void pass_strand(const pf_light *light, pf_passage *p, pf_strand s,
         }
         return;
     }
-    vfloat left = v_splat(0), rise = left, bend = left;
+    vfloat taken = v_splat(0), rise = taken, bend = taken;
     PF_EACH_ZONE(j, s) {
         fetch_ahead(plane, 2 * s.kind.polarisations, light->pitch, j);
         if (has_own(s, j)) {
             const vfloat density = table_at(p->medium, PF_DENSITY, j);
-            left = transmitted(table_at(p->medium, PF_COLLISIONS, j) * p->opacity);
-            const vfloat taken = 1.0f - left;
+            const vfloat m = absorbed_share(table_at(p->medium, PF_COLLISIONS, j) * p->opacity);
+            taken = m;
             if (p->cutoff > 0)
-                left *= below_cutoff(density * p->cutoff);
-            rise = left * taken;
-            bend = rise * (0.5f * taken);
+                taken += (1.0f - m) * (1.0f - below_cutoff(density * p->cutoff));
+            rise = (1.0f - taken) * m;
+            bend = rise * (0.5f * m);
             rise += bend;
             turn = c_turn((density - p->reference) * p->refraction);
         }
         const vfloat relief = medium->relief[j];
-        pass_zone(light, p, s, j, turn, left + relief * (rise + relief * bend), b);
+        pass_zone(light, p, s, j, turn, 1.0f - (taken - relief * (rise + relief * bend)), b);
     }
 }
 

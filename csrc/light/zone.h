@@ -6,10 +6,12 @@
 #include "vector/complex.h"
 #include "vector/fade.h"
 
-/* The amplitude that absorption leaves, exp(-depth) with depth = kappa dz / 2.
- * The reciprocal of the series stays in (0, 1] however opaque the zone is. */
-PF_INLINE vfloat transmitted(vfloat depth) {
-    return 1.0f / (1.0f + depth * (1.0f + depth * (0.5f + depth * (1.0f / 6.0f))));
+/* The share of the amplitude that absorption takes, 1 - exp(-depth) with depth = kappa dz / 2.
+ * This form stays in [0, 1] however opaque the zone is, and loses no digits however clear. */
+PF_INLINE vfloat absorbed_share(vfloat depth) {
+    const vfloat x = v_min(depth, v_splat(1e6f));
+    const vfloat grown = x * (1.0f + x * (0.5f + x * (1.0f / 6.0f)));
+    return grown / (1.0f + grown);
 }
 
 /* Switches a wave off as it nears its own critical density. */
