@@ -109,7 +109,8 @@ import os, signal, time
 import pyf3d
 signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b"usr1\\n"))
 print(os.getpid())
-time.sleep(100)
+for _ in range(1000):  # Python leaves a signal that comes just before a sleep until its end
+    time.sleep(0.1)
 """
 
 
