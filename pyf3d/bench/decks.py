@@ -45,30 +45,37 @@ def standard(
     )
 
 
-def production(zones: Zones, **options: Any) -> Any:
-    """SBS in a long box of flowing pentane, with flow and conduction."""
+def production(
+    zones: Zones,
+    dz: float = 8,
+    ions: str = "C5H12",
+    intensity: float = 2e15,
+    seed: float = 0,
+    **options: Any,
+) -> Any:
+    """SBS in a long box of flowing gas, pentane by default, with flow and conduction."""
     return Simulation(
-        grid=Grid(size=(1.4 * zones[0], 1.4 * zones[1], 8 * zones[2]), zones=zones),
+        grid=Grid(size=(1.4 * zones[0], 1.4 * zones[1], dz * zones[2]), zones=zones),
         plasma=Plasma(
             ne=lambda x, y, z: 0.06 + 1e-6 * (x + y + z),
             Te=3.0,
             Ti=0.7,
-            ions="C5H12",
+            ions=ions,
             flow=(0, 0, lambda x, y, z: z / 8000 - 0.1),
         ),
-        beams=[Beam(0.351, intensity=2e15, profile=PhasePlate(f_number=6.7))],
-        physics=[Absorption(), SBS(), Hydro(hold_background=True), HeatConduction()],
+        beams=[Beam(0.351, intensity=intensity, profile=PhasePlate(f_number=6.7))],
+        physics=[Absorption(), SBS(seed=seed), Hydro(hold_background=True), HeatConduction()],
         **options,
     )
 
 
-def ramp(zones: Zones, **options: Any) -> Any:
+def ramp(zones: Zones, dz: float = 2.5, waves: Any = "auto", **options: Any) -> Any:
     """SRS in helium, whose density rises by 0.045 nc in 900 um."""
     return Simulation(
-        grid=Grid(size=(1.4 * zones[0], 1.4 * zones[1], 2.5 * zones[2]), zones=zones),
+        grid=Grid(size=(1.4 * zones[0], 1.4 * zones[1], dz * zones[2]), zones=zones),
         plasma=Plasma(ne=lambda x, y, z: 0.085 + 5e-5 * z, Te=2.5, Ti=1.0, ions="He"),
         beams=[Beam(0.351, intensity=1e15, profile=PhasePlate(f_number=8))],
-        physics=[Absorption(), SRS()],
+        physics=[Absorption(), SRS(waves=waves)],
         **options,
     )
 
@@ -100,6 +107,13 @@ def stepping(trial: Trial, sim: Any, steps: int | None = None) -> Turn:
     count = steps or trial.sizes.steps
     sim.step(2)  # touches its memory
     return lambda: 1e9 * trial.seconds(lambda: sim.step(count)) / count / math.prod(sim.grid.zones)
+
+
+def late_reflectivity(sim: Any, until: float, process: str = "sbs") -> np.ndarray:
+    """Its values at 4096 even times over the second half of the run."""
+    history = sim.history
+    times = np.linspace(until / 2, until, 4096)
+    return np.interp(times, history["time"], history[f"{process}_reflectivity"])
 
 
 @contextmanager

@@ -76,13 +76,6 @@ def _step_until(sim: Any, time: float) -> None:
     sim.step(max(0, round((time - sim.time) / sim.dt)))
 
 
-def _late_reflectivity(sim: Any, until: float, process: str = "sbs") -> float:
-    """The mean over the second half of the run."""
-    history = sim.history
-    times = np.linspace(until / 2, until, 4096)
-    return float(np.interp(times, history["time"], history[f"{process}_reflectivity"]).mean())
-
-
 def _long_step(trial: Trial) -> Iterator[Result]:
     zones, until = trial.sizes.amplifier, trial.sizes.amplified_until
     amplifier = partial(decks.standard, zones, [SBS(seed=SEED)], threads=1)
@@ -93,7 +86,7 @@ def _long_step(trial: Trial) -> Iterator[Result]:
         for time in np.linspace(0, until, SLICES + 1)[1:]
     ]
     long, classical = np.sum(turns, axis=0).tolist()
-    answer, reference = (_late_reflectivity(sim, until) for sim in sims)
+    answer, reference = (float(decks.late_reflectivity(sim, until).mean()) for sim in sims)
     figures = {
         "planes_per_step": sims[0].planes_per_step,
         "seconds": long,
@@ -120,7 +113,7 @@ def _whole_run(trial: Trial, which: str, process: str) -> Iterator[Result]:
     figures = {
         "seconds": seconds,
         "planes_per_step": sim.planes_per_step,
-        "reflectivity": _late_reflectivity(sim, until, process),
+        "reflectivity": float(decks.late_reflectivity(sim, until, process).mean()),
     }
     basis = (
         f"{shape_in_words(zones)} zones to {until:g} ps take {{seconds:.1f}} s at "
