@@ -5,7 +5,8 @@ runs the same deck, so every rank has each of these objects:
 
 - `Driver` (simulation.py) is the deck's `sim`. It checks each call, and makes the other parts when
   they are first needed.
-- `Setup` builds solvers, and compares the deck with its checkpoint. It writes nothing.
+- `Setup` builds solvers. It writes nothing.
+- `DeckRecord` is what the run records of its deck, and compares the deck with its checkpoint.
 - `ResumePoint` reads the directory, and chooses the checkpoint to start from, if any.
 - `LiveRun` holds the solver, the history, the `ChangeLog` and `sim.user`.
 - `Past` records what the deck's pulses, callbacks and edits have done, and holds a resumed deck to
@@ -36,9 +37,9 @@ A checkpoint. All output up to its step is made durable first. The checkpoint ho
 stored arrays, the history, and a `SavedState` for the rest (io/run-format.md).
 
 A resume. The deck runs again from the top. Until it reaches the checkpoint's step, `Replay` stands
-in for the solver's clock, and the `ChangeLog` says which sets and edits to skip. `Setup` compares
-the settings before the replay begins. `Past` compares the rest as the deck comes to it, on the one
-rank that has read the deck, and gives its verdict on all ranks after each replayed call.
+in for the solver's clock, and the `ChangeLog` says which sets and edits to skip. `DeckRecord`
+compares the settings before the replay begins. `Past` compares the rest as the deck comes to it, on
+the one rank that has read the deck, and gives its verdict on all ranks after each replayed call.
 
 A study. `pyf3d check`, `plan`, `place` and `scan` run a deck under a `Study` (deck/study.py), which
 the driver tells whenever a simulation is made, used or started. The first three stop the deck at

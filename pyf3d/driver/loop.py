@@ -93,8 +93,7 @@ class Loop:
             life,
             wall,
             options.filesystem,
-            setup.fingerprint,
-            setup.parameter_spans,
+            setup.deck,
         )
         self._stops = StopConditions(world, wall, output, checkpointer.out_of_time)
         self.server = RequestServer(run, output, checkpointer, self._stops, life, wall, progress)
@@ -105,11 +104,11 @@ class Loop:
 
         for diagnostic in diagnostics:
             self.add(diagnostic)
-        remarks = setup.check_resume(run)
-        remarks += start.carry_on_requests(run.changes, setup.checksum(run.solver))
+        remarks = setup.deck.check_resume(start, run)
+        remarks += start.carry_on_requests(run.changes, setup.deck.checksum(run.solver))
         self.replay = Replay(start, run, options.allow_changes) if start.saved else None
         if self.replay:
-            setup.begin_replay(run, self.replay.times)
+            setup.deck.begin_replay(start, run, self.replay.times)
             remarks += run.past.verdict()
         if output:
             with signals.listening(shutdown.any_unfinished):
@@ -331,7 +330,7 @@ class Loop:
 
     def _load(self, replay: Replay) -> None:
         # The deck may have read more files by now.
-        differences = self._setup.check_resume(self._run)
+        differences = self._setup.deck.check_resume(self._resume_point, self._run)
         try:
             remarks = replay.load(self.agenda)
         except BaseException:
@@ -362,7 +361,8 @@ class Loop:
             self.progress.say(*solver.outline(), *ahead)
         if output:
             if not output.begun:
-                self.progress.say(*output.begin(self._setup.launch(solver)))
+                launch = self._setup.deck.launch(self._resume_point, solver, self._setup.threads)
+                self.progress.say(*output.begin(launch))
             output.mark("running", solver.step, solver.time)
             shutdown.unfinished[self] = output.path
         if not self.life.owes_ending:

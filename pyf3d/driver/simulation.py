@@ -334,7 +334,7 @@ class Driver:
                 with run.logging_warnings():
                     field.write(values)
                 if self._loop is None:
-                    setup.note_first_edit(name, values)
+                    setup.deck.note_first_edit(name, values)
                 run.log(call, self._in_callback, edited=name)
 
     @checked_keywords

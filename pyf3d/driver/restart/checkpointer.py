@@ -1,7 +1,6 @@
 """Writes a run's checkpoints: on their schedules, on request, and as the run stops or finishes."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
@@ -16,8 +15,8 @@ from pyf3d.driver.job.life_cycle import LifeCycle, Phase
 from pyf3d.driver.job.wall_clock import WallClock
 from pyf3d.driver.live_run import LiveRun
 from pyf3d.driver.output import Output
-from pyf3d.driver.package import Solver
 from pyf3d.driver.restart.checkpoint import Checkpoint, common_policy, daly_interval
+from pyf3d.driver.restart.deck_record import DeckRecord
 from pyf3d.driver.restart.resume_point import ResumePoint
 from pyf3d.driver.restart.saved_state import SavedState, stored_history
 from pyf3d.driver.schedules import Due, WallTime, earliest, next_due
@@ -38,8 +37,7 @@ class Checkpointer(Hook):
     life: LifeCycle
     wall: WallClock
     filesystem: Any  # as `Simulation` was given it
-    fingerprint: Callable[[Solver], dict[str, Any]]
-    spans: Callable[[], list[dict[str, Any]]]  # `Setup.parameter_spans`
+    deck: DeckRecord
 
     def __post_init__(self) -> None:
         saved = self.resume_point.saved
@@ -160,7 +158,7 @@ class Checkpointer(Hook):
         run, solver = self.run, self.run.solver
         return SavedState(
             run=self.resume_point.identity,
-            deck=self.fingerprint(solver),
+            deck=self.deck.fingerprint(solver),
             choices=solver.choices,
             shares=run.shares,
             columns=[column["name"] for column in run.history.columns],
@@ -169,7 +167,7 @@ class Checkpointer(Hook):
             changes=run.changes.made,
             users=run.user.save_state(),
             past=run.past.as_plain(),
-            spans=self.spans(),
+            spans=self.deck.parameter_spans(self.resume_point),
         )
 
     def settle(self) -> None:

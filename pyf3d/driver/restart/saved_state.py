@@ -16,7 +16,7 @@ class SavedState:
     """All that a checkpoint holds apart from its arrays."""
 
     run: dict[str, Any] | None  # `ResumePoint.identity`
-    deck: dict[str, Any]  # `Setup.fingerprint`, which a resumed deck is compared with
+    deck: dict[str, Any]  # `DeckRecord.fingerprint`, which a resumed deck is compared with
     choices: dict[str, Any]  # `Solver.choices`
     shares: Any  # `Resources.shares`
     columns: list[str]  # the names of the history's columns
@@ -25,7 +25,7 @@ class SavedState:
     changes: list[Change]
     users: list[dict[str, Any]]  # `UserData.save_state`
     past: dict[str, Any] | None  # `Past.as_plain`; release 0.1.0 wrote none
-    spans: list[dict[str, Any]] | None  # `Setup.parameter_spans`; release 0.1.0 wrote none
+    spans: list[dict[str, Any]] | None  # `DeckRecord.parameter_spans`; release 0.1.0 wrote none
 
     def as_plain(self) -> dict[str, Any]:
         record = stamp("state") | vars(self)
