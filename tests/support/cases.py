@@ -1,5 +1,7 @@
 """The standard case of the physics tests, and ways to measure it."""
 
+import re
+
 import numpy as np
 
 import pyf3d as pf
@@ -48,6 +50,23 @@ def departure(found, expected):
     """The L2 norm of the difference, relative to that of `expected`."""
     found, expected = (np.asarray(values).astype(complex) for values in (found, expected))
     return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+def envelopes(sim, process="srs"):
+    """The wavelengths of a process's envelopes, in um."""
+    names = [name for name in sim.state if re.fullmatch(rf"{process}\d+", name)] or [process]
+    return [sim.state[name].attrs["wavelength"] for name in names]
+
+
+def peak_at(sim, process="srs", **where):
+    return float(sim.gain_spectrum(process, **where).idxmax())
+
+
+def srs_ramp(physics=None, length=300, zones=200, intensity=1e15, **options):
+    medium = plasma(HE, Te=2.5, ne=lambda x, y, z: 0.09 + 0.06 * z / length)
+    return simulation(
+        line(length, zones), physics or [pf.SRS()], medium, beam(intensity), **options
+    )
 
 
 def plasma_wave(kind, frequency, forward=False, **options):
