@@ -161,3 +161,24 @@ def test_it_foretells_the_intensity_at_which_linear_damping_fails(tmp_path, caps
         assert words in capsys.readouterr().out
     trapping = command(tmp_path, "check", "deck.py", "--no-figure", "--set", "trapping=True")[1]
     assert "trapping=True" not in trapping
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pyf3d.ModelWarning")
+@pytest.mark.parametrize(
+    ("length", "zones", "until"), [(60, 16, 15), (200, 32, 15), (1000, 64, 60)]
+)
+def test_in_speckles_linear_damping_fails_within_its_range(length, zones, until, tmp_path, capsys):
+    """The 200 um are those of the first run."""
+    deck = f"""import pyf3d as pf
+grid, plasma = pf.Grid((32, 32, {length}), (32, 32, {zones})), pf.Plasma(0.1, 2, 1, "CH")
+laser = pf.Beam(0.351, 2e15, profile=pf.PhasePlate(8))
+pf.Simulation(grid, plasma, laser, [pf.Absorption(), pf.SBS()]).run(until={until})
+"""
+    (tmp_path / "deck.py").write_text(deck)
+    text = " ".join(command(tmp_path, "check", "deck.py", "--no-figure")[1].split())
+    assert "Use pf.SBS(trapping=True)" in text
+    ends = re.search(r"fails between (\S+) and (\S+) W", text).groups()
+    for intensity, words in zip(ends, ("damping held", "damping did not hold"), strict=True):
+        exec(deck.replace("2e15", intensity), {})
+        assert words in capsys.readouterr().out

@@ -23,9 +23,9 @@ before compression, the most checkpoints that exist at once, and the history.
 
 It warns if a process is off that would matter: SBS or SRS with a gain over 5,
 absorption over 10%, a figure of merit over 1, or a gain over 0.1 between
-beams. It warns of nonlinear waves: an intensity past linear damping without
-`trapping`; k lambda_De over 0.29 or under 0.2 where SRS gains over 5; or a
-steady reflectivity over 30% without `saturation`.
+beams. It warns of nonlinear waves: an intensity that may be past linear
+damping, without `trapping`; k lambda_De over 0.29 or under 0.2 where SRS gains
+over 5; or a steady reflectivity over 30% without `saturation`.
 
 It also warns if the step or a zone is too long, SRS is damped too weakly to
 stay convective, the density passes 0.2 nc, Z* v_osc^2 / v_e^2 is over 1, ne or
@@ -163,13 +163,17 @@ def _theory(survey: "Survey", estimate: dict[str, Any]) -> Iterator[tuple[str, s
 
 
 def _trapping(found: "Inflation") -> tuple[str, str]:
-    text = f"linear damping holds up to about {found.intensity:.2g} W/cm^2"
+    low, high = found.onset
+    text = f"linear damping holds up to about {low:.2g} W/cm^2"
     if math.isinf(found.smooth):
         text = "linear damping holds at any intensity"
     elif not found.smooth:
         text = "linear damping holds at no intensity"
     elif found.speckled:
-        text += f" in speckles, and {found.smooth:.2g} in a smooth beam"
+        text = (
+            f"linear damping fails between {low:.2g} and {high:.2g} W/cm^2 in speckles, sooner in "
+            f"a shorter plasma; and at {found.smooth:.2g} in a smooth beam"
+        )
     return f"{found.kind._title} trapping", text
 
 

@@ -1,12 +1,17 @@
 """The intensity at which trapping starts to lower a plasma wave's damping, along the axis.
 
-In 300 um of helium at 0.1 nc and 2.55 keV, runs without trapping fell to 90% of their damping at
-these multiples of the smooth beam's threshold:
+Runs without trapping fell to 90% of their damping at these multiples of the smooth beam's
+threshold. The helium is at 2.55 keV and the CH at 2 keV, both at 0.1 nc:
 
-    SRS from noise, a plane wave, detrapping=10        0.97
-    SBS from a seed of 1e-4, a plane wave              1.03
-    SRS from noise, f/8 speckles in 2D, 64 um wide     0.36
-    the same in 3D, 64 x 24 um                         0.42
+    SRS, 300 um of He, a plane wave, detrapping=10     0.97
+    SBS from a seed of 1e-4, the same plane wave       1.03
+    SRS, 300 um of He, f/8 speckles in 2D; in 3D       0.36; 0.42
+    SRS, 200 um of CH, f/8 speckles in 3D              0.30
+    SBS, 60 um of CH, f/8 speckles in 3D               0.17
+    the same in 200 um; in 1000 um                     0.25; 0.65
+
+In a plasma that is shorter than a speckle, the brightest speckles scatter at their own intensity.
+In a long one, the light passes through many speckles, and gains at nearer the mean.
 """
 
 import math
@@ -26,7 +31,7 @@ from pyf3d.study.check.survey import Spectrum, Survey
 
 LOWEST, HIGHEST = 1e10, 1e17  # W/cm^2
 MOST_GAIN = 40.0
-IN_SPECKLES = 0.4  # of a smooth beam's threshold: a rule of thumb, from the runs above
+IN_SPECKLES = (0.15, 0.7)  # of a smooth beam's threshold: the range of the runs above
 
 
 class Inflation(NamedTuple):
@@ -35,8 +40,10 @@ class Inflation(NamedTuple):
     speckled: bool
 
     @property
-    def intensity(self) -> float:
-        return self.smooth * (IN_SPECKLES if self.speckled else 1)
+    def onset(self) -> tuple[float, float]:
+        """Linear damping holds below the first intensity, and fails above the second."""
+        low, high = IN_SPECKLES if self.speckled else (1, 1)
+        return low * self.smooth, high * self.smooth
 
 
 def _photons(band: Band, pump: np.ndarray, factor: float) -> np.ndarray:
@@ -107,12 +114,12 @@ def inflation_thresholds(survey: Survey, bands: list[Band]) -> list[Inflation]:
 
 
 def untrapped(survey: Survey, thresholds: list[Inflation]) -> list[str]:
-    """A warning for each process that is past its threshold, and does not trap."""
+    """A warning for each process that may be past its threshold, and does not trap."""
     scatterings = survey.plan.table.scatterings
     linear = {each.daughter.process for each in scatterings if not each.wave.trapping}
     return [
-        f"Above about {each.intensity:.2g} W/cm^2, trapped particles lower the damping of "
+        f"Above about {each.onset[0]:.2g} W/cm^2, trapped particles may lower the damping of "
         f"{each.kind._title}. Use pf.{each.kind.__name__}(trapping=True)."
         for each in thresholds
-        if each.kind._name in linear and each.intensity < survey.axis.intensity
+        if each.kind._name in linear and each.onset[0] < survey.axis.intensity
     ]
