@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from support.plasmas import BLOCK, LINE, assert_close, fields_of, mesh
-from support.ranks import ROOT
+from support.ranks import ROOT, run_command
 
 import pyf3d as pf
 from pyf3d.plasma.composition import mixture
@@ -54,6 +54,29 @@ def test_materials_that_share_an_element(tmp_path):
     found = fields_of(pf.Plasma.from_file(path, materials={"gas": "H", "shell": "CH"}, **WARM))
     carbon = 1 / (12.011 + 1.008)
     assert_close(found["share_C"], carbon / (2 * carbon + 1 / 1.008))
+
+
+def test_materials_in_unlike_units_are_refused(tmp_path):
+    def carbon(heading):
+        path = table(tmp_path, f"z,ne,{heading}\n0,0.1,1,1\n100,0.1,1,1")
+        plasma = pf.Plasma.from_file(path, materials={"gas": "H", "shell": "C"}, **WARM)
+        return fields_of(plasma)["share_C"]
+
+    assert_close(carbon("gas [g/cc],shell [g/cm^3]"), 1.008 / (1.008 + 12.011))
+    for heading in ("gas [mg/cc],shell [g/cc]", "gas [%],shell"):
+        with pytest.raises(pf.Error, match="the materials' units are"):
+            carbon(heading)
+
+
+def test_the_names_of_materials_do_not_load_pint(tmp_path):
+    table(tmp_path, "z ne helium gold\n0 0.1 1 1\n100 0.1 1 1")
+    script = """
+import sys, pyf3d as pf
+plasma = pf.Plasma.from_file("table", materials={"helium": "He", "gold": "Au"}, Te=2, Ti=1)
+pf.Simulation(pf.Grid((9, 9, 100), (1, 1, 8)), plasma, [pf.Beam(0.351, 1e12)], []).dt
+print("pint" in sys.modules)
+"""
+    assert run_command([sys.executable, "-c", script], tmp_path).stdout == "False\n"
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,8 @@ class Vocabulary:
             role = self._roles.get(key(stem))
             if not role and key(stem) not in self._asked:
                 continue
+            if sum(key(w) in self._roles or key(w) in self._asked for w in suffix.split()) > 1:
+                continue  # it is a line of headings, and trying it as a unit would load Pint
             # Names cannot hold slashes or minus signs: ne_cm3, uz_km_s.
             suffix = re.sub(r"(?i)^(?:per_?)?(c?m3|cc)$", r"/\1", suffix)
             suffix = re.sub(r"(?i)_(?:per_)?(?=[np]?s$)", "/", suffix)

@@ -98,6 +98,8 @@ class Labeller:
         return next((given[k] for k in by_name if self._vocabulary.named(k, [variable])), None)
 
     def label(self, section: Section, role: str, variable: Variable) -> Label:
+        if self._file.materials and role.startswith("share_"):  # derived, so it has no heading
+            return Label("", "")
         if (unit := self.from_deck(role, variable)) is not None:
             return Label(unit, "the deck")
         if unit := self._vocabulary.parts(variable)[1]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pyf3d.errors import InputError
-from pyf3d.io.readers.headings import Vocabulary, key, kind_of, listing, shown
+from pyf3d.io.readers.headings import Vocabulary, key, kind_of, listing, parsed, shown
 from pyf3d.io.readers.variable import POSITION, Section, Variable
 from pyf3d.plasma.from_file.axes import MOST_NODES, meshgrid_axis
 from pyf3d.plasma.from_file.description import AXES, COMPONENTS, FromFile, PlasmaFile
@@ -86,6 +86,7 @@ class Roles:
 
     def _of_ions(self, givens: Sequence[FromFile]) -> dict[str, Variable]:
         """The variable for each share and charge, unless it is optional and absent."""
+        _check_one_unit(self.title, [self.vocabulary.parts(v)[1] for v in self.sources])
         roles = _from_materials(self.file.materials, self.title, self.sources)
         self._homes |= {share: self.home(self.sources[0]) for share in roles.values()}
         if len(set(map(self.home, self.sources))) > 1:
@@ -287,6 +288,15 @@ def _check_one_mesh(title: str, sections: Sequence[Section]) -> None:
         raise InputError(f"In {title}, the materials are not at the same points. Save them so.")
 
 
+def _check_one_unit(title: str, labels: Sequence[str]) -> None:
+    """The materials are weighed against each other as the file has them."""
+    if len(set(labels)) > 1:
+        scales = [unit.scale if label and (unit := parsed(label)) else 1.0 for label in labels]
+        if not np.allclose(scales, scales[0], atol=0):
+            named = ", ".join(label or "none" for label in labels)
+            raise InputError(f"In {title}, the materials' units are {named}. Save them in one.")
+
+
 def _from_materials(
     materials: Mapping[str, Mapping[str, float]], path: str, sources: Sequence[Variable]
 ) -> dict[str, Variable]:
@@ -309,7 +319,11 @@ def _from_materials(
     name = "' and '".join(materials)
     return {
         f"share_{symbol}": dataclasses.replace(
-            sources[0], name=name, unit="", read=functools.partial(read, symbol)
+            sources[0],
+            name=name,
+            unit="",
+            role=f"share_{symbol}",
+            read=functools.partial(read, symbol),
         )
         for ions in materials.values()
         for symbol in ions
