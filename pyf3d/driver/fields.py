@@ -103,9 +103,11 @@ class State(Mapping[str, "xr.DataArray"]):
     def __init__(
         self,
         registry: Callable[[], Registry],
+        names: Callable[[], list[str]],
         reading: Callable[[str, bool], AbstractContextManager[None]],
     ) -> None:
         self._registry = registry
+        self._names = names
         self._reading = reading
 
     def __getitem__(self, name: str) -> "xr.DataArray":
@@ -122,13 +124,13 @@ class State(Mapping[str, "xr.DataArray"]):
         )
 
     def __contains__(self, name: object) -> bool:
-        return name in self._registry().derived
+        return name in self._names()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._registry().derived)
+        return iter(self._names())
 
     def __len__(self) -> int:
-        return len(self._registry().derived)
+        return len(self._names())
 
     def __repr__(self) -> str:
         return f"<state: {', '.join(self)}>"

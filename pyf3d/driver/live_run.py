@@ -36,6 +36,19 @@ class LiveRun:
         self.warnings = warnings
         self.past = past
         self.stopwatch = Stopwatch()
+        self.later_fields: dict[str, list[int]] = {}  # the `extent` at which each was added
+        self._first_fields = set(solver.registry.derived)
+
+    @property
+    def extent(self) -> list[int]:
+        """How many steps it has taken, and how many sets and edits it has made."""
+        return [int(self.solver.step), len(self.changes.made)]
+
+    def note_fields(self) -> None:
+        """Not collective. Note new fields, so that a replay can list only those of its time."""
+        for name in self.solver.registry.derived:
+            if name not in self._first_fields:
+                self.later_fields.setdefault(name, self.extent)
 
     def set(
         self,
@@ -53,6 +66,7 @@ class LiveRun:
         """Not collective. Log a `Change` at the present step."""
         solver = self.solver
         self.changes.add(Change(int(solver.step), float(solver.time), call, in_callback, **details))
+        self.note_fields()
 
     def logging_warnings(self) -> AbstractContextManager[None]:
         """Not collective. Warnings that are given inside the `with` are saved with the run."""

@@ -302,6 +302,7 @@ class Loop:
     def _note_revisions(self) -> None:
         solver = self._run.solver
         self.progress.say(*solver.revisions())
+        self._run.note_fields()
         if self.output:
             self.output.revise_launch(dict(solver.records))
 

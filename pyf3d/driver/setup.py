@@ -67,7 +67,10 @@ class Setup:
             solver = self._build(choices, shares)
         past = Past(self._world, self.options, user)
         past.note_classes({settings.SOLVER: solver, **self._problem.extensions()})
-        return LiveRun(self._world, solver, shares, user, log, past)
+        run = LiveRun(self._world, solver, shares, user, log, past)
+        if state and choices is not None:
+            run.later_fields |= state.later_fields
+        return run
 
     def _build(self, choices: dict[str, Any] | None, shares: Any) -> Solver:
         return self._problem.build(dataclasses.replace(self._resources, shares=shares), choices)

@@ -207,7 +207,14 @@ class Driver:
         simulation's first use, and for the light's fields when ranks split the planes."""
         from pyf3d.driver.fields import State
 
-        return State(lambda: self._solver.registry, self._reading)
+        return State(lambda: self._solver.registry, self._field_names, self._reading)
+
+    def _field_names(self) -> list[str]:
+        """A resumed solver has its checkpoint's fields from the start. The later ones are left
+        out until the deck has come to them."""
+        run = self._live
+        now = (self._replay or run).extent
+        return [n for n in run.solver.registry.derived if run.later_fields.get(n, now) <= now]
 
     @checked_keywords
     def run(self, until: float | str) -> None:

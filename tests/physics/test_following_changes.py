@@ -214,6 +214,23 @@ def test_a_change_that_cannot_be_followed_stops_the_run_with_a_checkpoint(tmp_pa
     assert pf.open_run(tmp_path).launches[-1]["first_step"] == 5
 
 
+def test_a_resumed_deck_lists_the_fields_that_it_listed_the_first_time(tmp_path):
+    def listed(last):
+        with srs_ramp(intensity=1e13, directory=tmp_path) as sim:
+            found = [list(sim.state)]
+            sim.add(pf.Snapshot([name for name in sim.state if "srs" in name], every=pf.Steps(4)))
+            sim.step(5)
+            found.append(list(sim.state))
+            sim.set({"beams[0].intensity": 1e15})
+            found.append(list(sim.state))
+            sim.step(last)
+            return [*map(set, found), set(sim.state)]
+
+    first = listed(5)
+    assert "srs2" in first[2] - first[1]
+    assert listed(10) == listed(15) == first
+
+
 def test_a_set_that_cannot_be_followed_changes_nothing():
     sim, untouched = (srs_ramp(length=3000, zones=40, intensity=1e12) for _ in range(2))
     sim.step(5)

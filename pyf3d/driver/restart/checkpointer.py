@@ -168,6 +168,7 @@ class Checkpointer(Hook):
             users=run.user.save_state(),
             past=run.past.as_plain(),
             spans=self.deck.parameter_spans(self.resume_point),
+            later_fields=run.later_fields,
         )
 
     def settle(self) -> None:

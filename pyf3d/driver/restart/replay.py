@@ -1,5 +1,7 @@
 """Takes a resumed deck through the calls that its checkpoint has already made, and loads it."""
 
+from bisect import bisect_right
+
 import numpy as np
 
 from pyf3d.driver.agenda import Agenda
@@ -56,6 +58,12 @@ class Replay:
             before = np.diff(self._rows[: self.step, 0][-3:], prepend=0)[-2:]
             taken = float(before[-1]) if np.ptp(before) < SLACK * taken else taken
         return self._first_dt if abs(taken - self._first_dt) < SLACK * taken else taken
+
+    @property
+    def extent(self) -> list[int]:
+        """What `LiveRun.extent` was when the deck was first here."""
+        made = bisect_right(self._state.changes, self.step, key=lambda change: change.step)
+        return [self.step, made - len(self._run.changes.unrepeated(self.step))]
 
     def move(self, goal: Due) -> bool:
         """Go to the goal, but not past the checkpoint. Returns whether it is at the checkpoint."""

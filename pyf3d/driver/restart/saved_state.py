@@ -26,6 +26,7 @@ class SavedState:
     users: list[dict[str, Any]]  # `UserData.save_state`
     past: dict[str, Any] | None  # `Past.as_plain`; release 0.1.0 wrote none
     spans: list[dict[str, Any]] | None  # `DeckRecord.parameter_spans`; release 0.1.0 wrote none
+    later_fields: dict[str, list[int]]  # `LiveRun.later_fields`
 
     def as_plain(self) -> dict[str, Any]:
         record = stamp("state") | vars(self)
@@ -48,6 +49,7 @@ class SavedState:
             users=record["journal"]["users"],
             past=record.get("past"),
             spans=record.get("spans"),
+            later_fields=record.get("later_fields", {}),
         )
 
 
