@@ -10,7 +10,8 @@
 #include "vector/variant.h"
 #include <stdint.h>
 
-enum { PF_HALO = 4, PF_PANEL = 128 }; /* lines that a thread takes at once */
+enum { PF_HALO = 4 };    /* zones beyond each end of a line */
+enum { PF_PANEL = 128 }; /* lines that a thread takes at once */
 
 typedef struct {
     const double *values; /* f */

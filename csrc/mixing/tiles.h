@@ -82,12 +82,13 @@ typedef int64_t vindex __attribute__((vector_size(8 * LANES)));
         square[i + apart] = SHUFFLE(a, b, odd);                                                    \
     }
 
-PF_INLINE void transpose(vdouble square[LANES]){INTERLEAVE(square, 1, EVEN_LANES, ODD_LANES)
+PF_INLINE void transpose(vdouble square[LANES]) {
+    INTERLEAVE(square, 1, EVEN_LANES, ODD_LANES);
 #if PF_LANES >= 8
-                                                    INTERLEAVE(square, 2, EVEN_PAIRS, ODD_PAIRS)
+    INTERLEAVE(square, 2, EVEN_PAIRS, ODD_PAIRS);
 #endif
 #if PF_LANES >= 16
-                                                        INTERLEAVE(square, 4, EVEN_FOURS, ODD_FOURS)
+    INTERLEAVE(square, 4, EVEN_FOURS, ODD_FOURS);
 #endif
 }
 

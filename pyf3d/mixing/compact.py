@@ -35,7 +35,8 @@ DERIVATIVE = Scheme((1, 1 / 2, 1 / 20), (17 / 12 / 2, 101 / 150 / 4, 1 / 100 / 6
 # What the filter takes away: sin^8(k h / 2) (1 - 2 alpha) / (1 + 2 alpha cos(k h)) of each wave.
 _ALPHA = 1 / 4
 ROUGHNESS = Scheme((1, _ALPHA, 0), tuple(n * (1 - 2 * _ALPHA) / 256 for n in (-56, 28, -8, 1)), 1)
-CURVATURE = Scheme((1, 0, 0), (-1 / 4, 0, 0, 0), 1)  # and a plain smoothing: sin^2(k h / 2)
+# What a plain smoothing takes away: sin^2(k h / 2) of each wave.
+CURVATURE = Scheme((1, 0, 0), (-1 / 4, 0, 0, 0), 1)
 
 Case = tuple[Scheme, int]  # with the parity of the field, which is 0 along a periodic axis
 

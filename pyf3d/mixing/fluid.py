@@ -24,7 +24,8 @@ ARRAYS = 48  # that a step needs at once, with the transforms' and the transpose
 PARITIES = (ODD, EVEN, EVEN)
 # What a projection may leave of the error in its estimate of u. Extrapolating that estimate from
 # step to step is stable if the two projections together leave less than a third.
-STEP_RESIDUE, _START_RESIDUE = 0.5, 1e-8
+STEP_RESIDUE = 0.5
+_START_RESIDUE = 1e-8
 
 
 def projection_passes(ratio: float, residue: float) -> tuple[int, float]:

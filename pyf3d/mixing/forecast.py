@@ -79,7 +79,7 @@ def _seconds_per_zone(grid: Grid, settings: Settings, ratio: float, alone: World
     zones = list(grid.zones)
     while math.prod(zones) > TRIAL_ZONES:
         longest = zones.index(max(zones))
-        zones[longest] = 1 << (zones[longest] - 1).bit_length() - 1
+        zones[longest] = 2 ** ((zones[longest] - 1).bit_length() - 1)  # the next power down
     axis = zones.index(max(zones))
     zones[axis] = max(zones[axis], WAVE_ZONES)
     size = tuple(n * step for n, step in zip(zones, grid.spacing, strict=True))

@@ -95,6 +95,7 @@ class MixingSolver(Solver):
         return values
 
     def _find_fluids(self, given: Any) -> None:
+        """Take the two fluids from the `given` Interface, or else from the density's extremes."""
         light, heavy = initial.extremes(self.world, self.fluid.density)
         self.layer = Layer(light, heavy, heavy_on_top=True)
         self.fluid.refresh()
@@ -208,18 +209,18 @@ class MixingSolver(Solver):
         """The projection waits for the next step, so that components can be edited one by one."""
         fluid = self.fluid
         if name == "density":
-            initial.check_density(self.decomposition.world, values)
+            initial.check_density(self.world, values)
             if self.step == 0:
                 initial.check_resolved(self.decomposition, values)
             low, high = initial.extremes(self.world, values[values != fluid.density])
             fluid.bounds = [min(fluid.bounds[0], low), max(fluid.bounds[1], high)]
             fluid.density[...] = values
             np.multiply(fluid.velocity, values, out=fluid.momentum)
+            if self.step == 0:
+                self._find_fluids(None)
         else:
             initial.check_finite(self.world, values, name)
             fluid.momentum[COMPONENTS[name]] = values * fluid.density
-        if name == "density" and self.step == 0:
-            self._find_fluids(None)
         self._start_again()
 
     def _start_again(self) -> None:

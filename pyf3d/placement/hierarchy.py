@@ -52,7 +52,7 @@ class Hierarchy(Machine):
         latency: float = LATENCY,
         node_bandwidth: float = NODE_BANDWIDTH,
     ) -> None:
-        super().__init__(shape, ranks_per_node, hosts, nodes, (bandwidth, latency, node_bandwidth))
+        super().__init__(shape, ranks_per_node, hosts, nodes, bandwidth, latency, node_bandwidth)
         self._sizes = [math.prod(self.shape[:level]) for level in range(len(self.shape))]
         given = self._sizes[1:] if uplinks is None else uplinks
         name = "uplinks, a number for each level of switches but the top,"

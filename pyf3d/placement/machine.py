@@ -71,14 +71,18 @@ class Machine:
         ranks_per_node: int,
         hosts: Any,
         nodes: Any,
-        speeds: tuple[float, float, float],
+        bandwidth: float,
+        latency: float,
+        node_bandwidth: float,
     ) -> None:
         self.shape = as_shape(shape, "The machine's shape")
         self.ranks_per_node = units.whole(ranks_per_node, "ranks_per_node")
         self._size = math.prod(self.shape)
-        self.bandwidth = units.positive(speeds[0], "", "bandwidth, in bytes per second,")
-        self.latency = units.number(speeds[1], "s", "latency")
-        self.node_bandwidth = units.positive(speeds[2], "", "node_bandwidth, in bytes per second,")
+        self.bandwidth = units.positive(bandwidth, "", "bandwidth, in bytes per second,")
+        self.latency = units.number(latency, "s", "latency")
+        self.node_bandwidth = units.positive(
+            node_bandwidth, "", "node_bandwidth, in bytes per second,"
+        )
         if self.latency < 0:
             raise InputError(f"latency is a time in seconds, and cannot be {self.latency:g}.")
         self._allocated, self.hosts = self._allocation(hosts, nodes)

@@ -30,7 +30,7 @@ def as_pattern(given: Any) -> Pattern:
 
 def _from_box(machine: Machine, box: Box) -> np.ndarray:
     shape = (*machine.shape, machine.ranks_per_node)
-    if box.shape not in (shape, machine.shape)[: 1 + (shape[-1] == 1)]:
+    if shape not in (box.shape, (*box.shape, 1)):  # one slot needs no axis
         raise InputError(
             f"A Box of {shape_in_words(box.shape)} is not this machine's {shape_in_words(shape)} "
             "places. Start from machine.box(), and `map` the ranks onto it."
@@ -45,7 +45,8 @@ def _from_list(machine: Machine, given: Any, labels: Sequence[str] | None = None
             "places must be a Box, an order such as 'TXYZ', or a list of each rank's place; not "
             f"{reprlib.repr(given)}."
         )
-    slots, holders = machine.ranks_per_node, dict[int, int]()
+    slots = machine.ranks_per_node
+    holders: dict[int, int] = {}  # the rank in each place
     allocated = {tuple(node): number for number, node in enumerate(machine.nodes.tolist())}
 
     def label(rank: int) -> str:

@@ -147,9 +147,10 @@ def read_nodes(path: str | os.PathLike) -> list[str] | dict[str, tuple[int, ...]
         if number and line == lines[number - 1][1]:
             continue
         if bool(match := row.fullmatch(line)) != located:
+            what = "no coordinates" if located else "coordinates"
             raise InputError(
-                f"{where}: {reprlib.repr(line)} has {'no ' * located}coordinates, unlike the first "
-                "node. Give them for every node, or for none."
+                f"{where}: {reprlib.repr(line)} has {what}, unlike the first node. Give them for "
+                "every node, or for none."
             )
         place = whole_numbers(match[2], where) if match else ()
         room = MOST_NODES - len(nodes)

@@ -198,12 +198,12 @@ def search(
         sources.append(state.walked(chosen, taken))
         if (cells := state.cells(chosen, taken)) is not None:
             sources += [state.ordered(cells), state.tiled(cells)]
-    tilting = isinstance(machine, Torus) and len(sources) > len(sets)
+    tilting = isinstance(machine, Torus) and len(sources) > len(sets)  # some set is a box
     for candidate in itertools.islice(_in_turn(sources), 8 * tries):
         state.judge(candidate)
-        if state.tried >= tries // (1 + tilting):
+        if state.tried >= (tries // 2 if tilting else tries):
             break
-    for _, candidate in state.best[: IMPROVED * tilting]:
+    for _, candidate in state.best if tilting else ():
         state.improve(candidate, tries)
     state.swap(tries - state.tried)
     best = state.best[0][1]

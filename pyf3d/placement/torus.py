@@ -106,7 +106,7 @@ class Torus(Machine):
         latency: float = LATENCY,
         node_bandwidth: float = NODE_BANDWIDTH,
     ) -> None:
-        super().__init__(shape, ranks_per_node, hosts, nodes, (bandwidth, latency, node_bandwidth))
+        super().__init__(shape, ranks_per_node, hosts, nodes, bandwidth, latency, node_bandwidth)
         self.wraps = _flags(wraps, len(self.shape))
         if self._size * max(self.shape) > MOST_LINE_PAIRS:
             raise InputError(

@@ -293,11 +293,10 @@ def test_thermal_backscatter_does_not_double_when_the_grid_holds_both_lenses():
         grid = pf.Grid((45, 45, 100), (zones, 1, 32))
         sim = simulation(beams, grid, cases.plasma(), [pf.SBS()], planes_per_step=1)
         sim.run(until=8)
-        modes = np.fft.fftshift(abs(np.fft.fft(sim.gather("sbs1_entrance").values[0])) ** 2)
-        return cases.mean_after(sim, "sbs_reflectivity", 3), modes.size
+        return cases.mean_after(sim, "sbs_reflectivity", 3)
 
-    (coarse, few), (fine, many) = reflected(24), reflected(96)
-    assert coarse / (2 * few) == pytest.approx(fine / many, rel=0.15)
+    # Noise goes by modes: each beam has 24 of its own on the coarse grid, and they share the 96.
+    assert reflected(24) / (2 * 24) == pytest.approx(reflected(96) / 96, rel=0.15)
 
 
 def test_pairs_that_never_meet_or_resonate_have_no_wave():
@@ -463,10 +462,8 @@ def test_a_flow_along_z_bends_a_tilted_beam_alike_in_any_zones_that_are_allowed(
         )
 
     def bent(zones):
-        grid, plasma = (
-            pf.Grid((40, 32, 250), (64, 1, zones)),
-            pf.Plasma(0.06, 3, 1, "He", flow=(0, 0, -1)),
-        )
+        grid = pf.Grid((40, 32, 250), (64, 1, zones))
+        plasma = pf.Plasma(0.06, 3, 1, "He", flow=(0, 0, -1))
         sim = simulation([beam(5e14, profile=PLATE, angle=(12, 0))], grid, plasma, [pf.Hydro()])
         return np.diff([mean_kx(sim, time) for time in (1.5, 12)]).item()
 

@@ -21,6 +21,7 @@ the same Error on every rank. The caller holds the directory's lock::
     name = store.write(step, time, state, arrays)             # cached, if the policy has a cache
     name = store.write(step, time, state, arrays, durable=True)   # at the end of a run, or a halt
     store.wait()                           # for the flush that is under way, if any
+    store.scavenge()                       # makes durable what a dead job left in the cache
     store.close()                          # makes the newest one durable, and empties the cache
 
 `choose` checks every byte, rebuilds what it can in the cache, and changes nothing in the run's

@@ -10,7 +10,7 @@ def in_background(work: Callable[..., None], *arguments: Any) -> threading.Threa
     thread = threading.Thread(target=work, args=arguments, daemon=True)
     try:
         thread.start()
-    except RuntimeError:  # Python 3.12 starts no thread once the deck has ended
+    except RuntimeError:  # Python 3.12.0 to 3.12.2 start no thread at exit
         work(*arguments)
         return None
     return thread

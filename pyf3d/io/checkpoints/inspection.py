@@ -88,8 +88,8 @@ class Copy:
         lost = self._files().keys() - self.locations.keys()
         homes = self._new_homes(lost) if self.manifest else {}
         guards = [guard for guard in self.manifest.get("guards", []) if guard["path"] in lost]
-        data = rebuilding(self.manifest, lost) if self.manifest else None
-        self._make(data or [], homes)
+        recipes = rebuilding(self.manifest, lost) if self.manifest else None
+        self._make(recipes or [], homes)
         try:
             self._make([guard_recipe(guard) for guard in guards], homes)
         except StorageError as error:

@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +15,22 @@ from pyf3d.parallel import plain
 from pyf3d.parallel.world import World
 
 
-@dataclass(frozen=True)
 class Saved:
     """A checkpoint whose every byte has been checked. The same on every rank."""
 
-    name: str
-    step: int
-    time: float
-    state: dict[str, Any]
-    arrays: tuple[str, ...]
-    level: str
-    foreign: bool
-    notes: list[str]
-    damaged: dict[str, list[str]]  # the faults of each later checkpoint that was passed over
-    copy: Copy
+    def __init__(
+        self, copy: Copy, foreign: bool, notes: list[str], damaged: dict[str, list[str]]
+    ) -> None:
+        self.copy = copy
+        self.foreign = foreign
+        self.notes = notes
+        self.damaged = damaged  # the faults of each later checkpoint that was passed over
+        self.level = copy.level
+        self.name: str = copy.header["name"]
+        self.step: int = copy.header["step"]
+        self.time: float = copy.header["time"]
+        self.arrays: tuple[str, ...] = tuple(copy.header["arrays"])
+        self.state: dict[str, Any] = plain.decode(json.dumps(copy.header["state"]).encode())
 
 
 def _named(catalogue: Catalogue, given: str) -> list[Listed]:
@@ -90,12 +91,9 @@ def choose(world: World, nodes: Nodes, catalogue: Catalogue, name: str | None) -
             copy, remarks = _mended(world, nodes, listed, level)
             notes += remarks
             if copy.usable:
-                header = copy.header
                 own = os.path.realpath(listed.folder) == os.path.realpath(catalogue.folder)
-                foreign = world.broadcast(not own or header["name"] != listed.name)
-                state = plain.decode(json.dumps(header["state"]).encode())
-                facts = (header["name"], header["step"], header["time"], state)
-                return Saved(*facts, tuple(header["arrays"]), level, foreign, notes, damaged, copy)
+                foreign = world.broadcast(not own or copy.header["name"] != listed.name)
+                return Saved(copy, foreign, notes, damaged)
             faults += remarks
             notes.append(f"The {level} checkpoint {listed.name} cannot be used.")
         damaged[listed.name] = faults

@@ -34,8 +34,8 @@ from pyf3d.parallel.world import World
 from pyf3d.version import __version__
 
 _FLUSH_EVERY = 10
-# A growing array is written whole while it is within so many bytes, or this share of the others.
-_SMALL, _SMALL_SHARE = 4096, 1 / 16
+_SMALL_BYTES = 4096  # a growing array is written whole while it is within these
+_SMALL_SHARE = 1 / 16  # or within this share of the other arrays
 
 
 def _without_nan(array: Stored) -> Part:
@@ -115,8 +115,8 @@ class Store:
 
         self._flushed = world.on_root(move)
         self._serial = own.copy.header["serial"] if own else 0
-        cached = own and own.level == "cached"
-        self._cache.clear({own.name: cache_name(own.copy.header)} if own and cached else {})
+        kept = {own.name: cache_name(own.copy.header)} if own and own.level == "cached" else {}
+        self._cache.clear(kept)
         return names
 
     def configure(self, policy: Policy, filesystem: Any = "auto") -> None:
@@ -142,7 +142,8 @@ class Store:
         scheme = self._scheme
         assert scheme is not None
         needed = [array for array in arrays if array.needed()]
-        if growing and _bytes(growing) <= max(_SMALL, _SMALL_SHARE * sum(map(_bytes, needed))):
+        small = max(_SMALL_BYTES, _SMALL_SHARE * sum(map(_bytes, needed)))
+        if growing and _bytes(growing) <= small:
             needed.append(growing)
             growing = None
         parts = [_without_nan(array) for array in needed]

@@ -35,7 +35,8 @@ def _with_dependencies(extensions: Sequence[str]) -> Iterator[tuple[str, bytes]]
 
 
 def _private_folder(parent: str) -> str:
-    """A new folder that only this user can enter, removed however this process ends."""
+    """A new folder that only this user can enter, removed however this process ends: a shell
+    waits to read from a pipe, which closes then."""
     folder = os.path.abspath(tempfile.mkdtemp(prefix="pyf3d-libraries-", dir=parent))
     sweeper = subprocess.Popen(
         ["sh", "-c", 'trap "" HUP INT TERM USR1; read -r line; rm -rf -- "$0"', folder],

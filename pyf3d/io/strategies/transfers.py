@@ -236,7 +236,7 @@ def by_baton(transfer: Transfer) -> None:
 def by_mpi_io(transfer: Transfer) -> None:
     """Collective writes at known offsets, in rounds in which at most `writers` ranks take part."""
     members, scheme = transfer.members, transfer.scheme
-    batches = _batches(transfer.own, min(scheme.message_bytes, _ROUND_BYTES), True)
+    batches = _batches(transfer.own, min(scheme.message_bytes, _ROUND_BYTES), adjacent=True)
     counts = members.all_gather(sum(-(-_length(batch) // _LARGEST_CALL) for batch in batches))
     with_data = [rank for rank, count in enumerate(counts) if count]
     at_once = scheme.writers or len(with_data)

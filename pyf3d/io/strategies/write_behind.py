@@ -24,7 +24,8 @@ class WriteBehind:
         self._thread: threading.Thread | None = None
 
     def note(self, offset: int, length: int) -> None:
-        start, self._end = self._start if self._end == offset else offset, offset + length
+        start = self._start if self._end == offset else offset
+        self._end = offset + length
         boundary = self._end - self._end % STRIDE_BYTES
         self._start = max(start, boundary)
         if boundary <= start or not hasattr(os, "posix_fadvise"):
