@@ -2,11 +2,8 @@
 #ifndef PF_FLOW_ARITHMETIC_H
 #define PF_FLOW_ARITHMETIC_H
 
-#include "vector/lanes.h"
-
-PF_INLINE vfloat choose(vint where, vfloat yes, vfloat no) {
-    return (vfloat)(((vint)yes & where) | ((vint)no & ~where));
-}
+#include "vector/logarithm.h"
+#include "vector/masks.h"
 
 /* A NaN in x stays. */
 PF_INLINE vfloat clamp(vfloat x, vfloat least, vfloat most) { return v_min(most, v_max(least, x)); }
@@ -25,23 +22,10 @@ PF_INLINE void accumulate(vfloat *high, vfloat *low, vfloat change) {
     *high = sum;
 }
 
-/* ln(1 + x), to rounding for -0.4 < x < 0.7, and rising with x for all x > -1. */
-PF_INLINE vfloat log_near_one(vfloat x) {
-    const vfloat t = x / (2.0f + x), u = t * t;
-    return t * (2.0f + u * (2.0f / 3 + u * (2.0f / 5 + u * (2.0f / 7 + u * (2.0f / 9)))));
-}
-
 /* exp(x) - 1, to rounding for |x| < 0.3. */
 PF_INLINE vfloat exp_near_zero(vfloat x) {
     const vfloat tail = 1.0f / 24 + x * (1.0f / 120 + x * (1.0f / 720));
     return x * (1.0f + x * (0.5f + x * (1.0f / 6 + x * tail)));
-}
-
-/* ln x, for positive x. */
-PF_INLINE vfloat logarithm(vfloat x) {
-    const vint exponent = ((vint)x - 0x3f3504f3) >> 23; /* from sqrt(1/2) */
-    const vfloat mantissa = (vfloat)((vuint)x - ((vuint)exponent << 23));
-    return 0.69314718f * __builtin_convertvector(exponent, vfloat) + log_near_one(mantissa - 1.0f);
 }
 
 /* Dissipation heats the ions. Truncation error can make it negative, and cold ions give up at most

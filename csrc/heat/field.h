@@ -12,7 +12,7 @@ typedef struct {
 } pf_heat_field;
 
 #ifdef PF_LANES
-#include "vector/lanes.h"
+#include "vector/masks.h"
 
 PF_INLINE float *row_of(pf_heat_field field, int64_t z, int64_t y) {
     return field.at + z * field.plane + y * field.row;
@@ -47,8 +47,6 @@ PF_INLINE void store_some(float *to, int64_t count, vfloat x) {
 }
 #endif
 
-/* x where the comparison holds, and 0 elsewhere, even if x is not finite there. */
-PF_INLINE vfloat only_where(vint holds, vfloat x) { return (vfloat)(holds & (vint)x); }
 PF_INLINE vfloat inverse_or_zero(vfloat x) { return only_where(x > 0.0f, 1.0f / x); }
 #endif
 

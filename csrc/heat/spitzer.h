@@ -3,19 +3,11 @@
 #define PF_SPITZER_H
 
 #include "heat/conduction.h"
+#include "vector/logarithm.h"
 
 /* Coefficients follow Te + change only this far from Te. That takes in the ripples that a step
  * removes, and keeps the iteration on them a contraction. */
 #define PF_FOLLOWED 0.1f
-
-/* ln x for x > 0: the exponent, and the series of 2 atanh for a mantissa in [2/3, 4/3). */
-PF_INLINE vfloat logarithm(vfloat x) {
-    const vint exponent = ((vint)x - 0x3f2aaaab) >> 23;
-    const vfloat mantissa = (vfloat)((vuint)x - ((vuint)exponent << 23));
-    const vfloat s = (mantissa - 1.0f) / (mantissa + 1.0f), u = s * s;
-    return __builtin_convertvector(exponent, vfloat) * 0.693147181f +
-           s * (2.0f + u * (2.0f / 3 + u * (2.0f / 5 + u * (2.0f / 7))));
-}
 
 PF_INLINE vfloat followed(vfloat Te, vfloat change) {
     return Te + v_min(v_max(change, -PF_FOLLOWED * Te), PF_FOLLOWED * Te);
