@@ -2,6 +2,7 @@
 #include "heat/spitzer.h"
 #include "vector/denormals.h"
 
+#include <float.h>
 #include <math.h>
 
 typedef double vdouble __attribute__((vector_size(8 * PF_LANES)));
@@ -21,18 +22,23 @@ typedef struct {
 #define PUT(name, value) store_some(row_of(h->name, z, y) + x, left, value)
 #define ROW const pf_heat *h, int64_t z, int64_t y
 
+/* Heat is counted from each lane's coldest zone, so that the mean of an even Te is exact. */
 PF_INLINE void survey(ROW, tally *t) {
+    vfloat coldest = v_splat(FLT_MAX), sum[PF_HEAT_SUMS - 1] = {{0}};
+    ALONG(h->nx) coldest = v_min(coldest, choose(GET(ne) > 0.0f, GET(Te), coldest));
     ALONG(h->nx) {
         const vint filled = ~(GET(ne) <= 0.0f);
-        const vfloat Te = only_where(filled, GET(Te));
-        const vdouble ne = WIDE(only_where(filled, GET(ne)));
-        t->sum[0] += WIDE(only_where(filled, v_splat(1.0f)));
-        t->sum[1] += ne;
-        t->sum[2] += ne * WIDE(Te);
-        t->sum[3] += ne * WIDE(only_where(filled, GET(zstar)));
-        t->sum[4] += ne * ne;
-        t->largest = v_max(t->largest, only_where(~filled, v_splat(-INFINITY)) - Te);
+        const vfloat Te = only_where(filled, GET(Te)), ne = only_where(filled, GET(ne));
+        sum[0] += only_where(filled, v_splat(1.0f));
+        sum[1] += ne;
+        sum[2] += ne * (Te - coldest);
+        sum[3] += ne * only_where(filled, GET(zstar));
+        sum[4] += ne * ne;
     }
+    for (int i = 0; i < PF_HEAT_SUMS - 1; i++)
+        t->sum[i] += WIDE(sum[i]);
+    t->sum[2] += WIDE(sum[1]) * WIDE(coldest);
+    t->largest = v_max(t->largest, -coldest);
 }
 
 PF_INLINE void flatten(ROW) {

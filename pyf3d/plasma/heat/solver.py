@@ -37,6 +37,7 @@ from pyf3d.plasma.kinetic.collisions import coulomb_logarithm
 
 TOLERANCE = 1e-4  # of the change, or of the ripples that are left if they are smaller
 ROUGH = 0.1  # how far a residual falls before unsettled conductances are found again
+NEAR = 0.1  # the most that an iteration is trusted to cut the error by, without being measured
 UNSEEN = 1e-10  # of Te: far below its rounding
 SETTLED = 0.02  # the most that any conductance may differ from one pass to the next
 STILL = 8e-4  # of Te: a pass that moves it less leaves Spitzer's conductances within SETTLED / 10
@@ -97,6 +98,7 @@ class Conduction:
         self._parts = zones.parts
         self._modes = Modes(zones)
         self._steady: Steady | None = None
+        self._fall = 1.0  # of the error's square, in the pass's last iteration
         self.iterations = self.passes = 0
 
     def change(
@@ -227,6 +229,7 @@ class Conduction:
         ripples = math.inf
         while self.passes < MOST_PASSES:
             self.passes += 1
+            self._fall = 1.0
             sums = self._find_outflow(overview)
             settled = self.passes > 1 and self._parts.world.maximum(sums[:, -1].max()) < SETTLED
             means = self._plane_means(overview, sums[:, :3])
@@ -239,7 +242,7 @@ class Conduction:
                 error, moved = self._descend(overview, means, error, max(goal, ROUGH**2 * error))
                 settled = not zones.streaming and moved < STILL * overview.coldest
             if settled or self.passes == MOST_PASSES:
-                self._descend(overview, means, error, goal)
+                self._descend(overview, means, error, goal, last=True)
             if settled or ripples == 0:
                 return
         self._parts.world.warn(
@@ -286,10 +289,11 @@ class Conduction:
         return zones.total("store")
 
     def _descend(
-        self, overview: Overview, means: np.ndarray, error: float, goal: float
+        self, overview: Overview, means: np.ndarray, error: float, goal: float, last: bool = False
     ) -> tuple[float, float]:
         """Preconditioned conjugate gradients. Returns the error that is left, and a bound on how
-        far any zone's Te has moved."""
+        far any zone's Te has moved. If this is the step's `last` descent, it does not measure an
+        error that falls so fast that it must have met the goal."""
         zones = self._zones
         previous = math.inf
         moved = 0.0
@@ -306,6 +310,9 @@ class Conduction:
                 )
             largest = zones.sweep("advance", error / curvature)[:, -1].max()
             moved += self._parts.world.maximum(largest)
-            previous, error = error, self._precondition(means, overview.reach)
             self.iterations += 1
+            if last and error * max(self._fall, NEAR**2) <= goal:
+                break
+            previous, error = error, self._precondition(means, overview.reach)
+            self._fall = error / previous
         return error, moved
