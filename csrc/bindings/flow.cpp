@@ -71,16 +71,17 @@ class Fluid {
 
     // `halos` is empty, or holds those of the high parts, low parts, light and background.
     void sweep(int axis, int boundary, int64_t start, int64_t length, float step, py::object light,
-               bool hold, bool spares_ripples, const Arrays &halos) const {
+               int holding, bool spares_ripples, const Arrays &halos) const {
         const int fields = fluid.fields;
         if (axis < 0 || axis > 2 || boundary < 0 || boundary > PF_WALL || start < 0 ||
-            start + shape[axis] > length || (hold && !fluid.held) ||
+            start + shape[axis] > length || holding < 0 || holding > PF_DEPARTURE ||
+            (holding && !fluid.held) || (holding == PF_DEPARTURE && fields > PF_SHARES) ||
             halos.size() != size_t(shape[axis] < length ? 3 * fields + 1 : 0))
             throw py::value_error("the sweep does not fit the box");
         pf_axis_sweep along = {};
         along.axis = axis, along.boundary = pf_boundary(boundary);
         along.start = start, along.length = length, along.step = step;
-        along.light = view_of(light, shape), along.hold = hold;
+        along.light = view_of(light, shape), along.holding = pf_holding(holding);
         along.spares_ripples = spares_ripples;
         if (!halos.empty()) {
             Extent ends = shape;
@@ -93,7 +94,7 @@ class Fluid {
             for (int f = 0; f < fields; f++) {
                 along.high_halo[f] = halo(fluid.high[f], f);
                 along.low_halo[f] = halo(fluid.low[f], fields + f);
-                if (hold)
+                if (holding)
                     along.background_halo[f] = halo(fluid.background[f], 2 * fields + 1 + f);
             }
             along.light_halo = halo(along.light, 2 * fields);

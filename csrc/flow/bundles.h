@@ -24,9 +24,9 @@ static inline pf_bundles pf_bundles_of(const pf_fluid *fluid, int axis) {
     return b;
 }
 
-/* High and low parts, changes, the background and its changes; and the light. */
+/* High and low parts, jumps, changes, the background and its changes; and the light. */
 static inline int64_t pf_bundle_arrays(const pf_fluid *fluid) {
-    return (fluid->held ? 5 : 3) * fluid->fields + 1;
+    return (fluid->held ? 6 : 4) * fluid->fields + 1;
 }
 
 #endif

@@ -42,6 +42,11 @@ typedef struct {
 
 typedef enum { PF_PERIODIC, PF_OPEN, PF_WALL } pf_boundary;
 
+/* How a sweep keeps a held background steady. It need not, if that is even along the axis. It can
+ * step the background too, and take off that drift. Or, if the background is gentle and the mixture
+ * is the same everywhere, it can step the departure alone, at half the cost. */
+typedef enum { PF_EVEN, PF_DRIFT, PF_DEPARTURE } pf_holding;
+
 /* Halos hold the PF_FLOW_HALO zones below the box along the axis, then those above it. They are
  * read only if the box is shorter than the grid. */
 typedef struct {
@@ -50,8 +55,8 @@ typedef struct {
     int64_t start, length; /* the box's first index, and the grid's zones */
     float step;            /* dt / dx */
     pf_view light;         /* sum |a|^2 */
-    bool hold;             /* whether this sweep would move the held background */
-    bool spares_ripples;   /* whether weak sound is to be damped less; see flow/move.simd.c */
+    pf_holding holding;
+    bool spares_ripples; /* whether weak sound is to be damped less; see flow/move.simd.c */
     pf_view high_halo[PF_MOST_FIELDS], low_halo[PF_MOST_FIELDS], light_halo;
     pf_view background_halo[PF_MOST_FIELDS];
 } pf_axis_sweep;

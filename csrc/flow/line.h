@@ -14,16 +14,26 @@ static inline int64_t pf_margin(int64_t gap) {
     return (PF_FLOW_HALO * gap / PF_MAX_LANES + 2) * PF_MAX_LANES;
 }
 
-/* Field f starts at f * pitch in `high`, `low` and `change`. They and `work` point at the stretch's
- * first value, with a margin on either side. Neighbours lie `gap` apart. */
+/* Where the next bundle's high and low parts lie: a cache line every `stride` floats. */
+typedef struct {
+    const float *at[PF_SHARES][2];
+    int64_t stride[PF_SHARES][2];
+} pf_coming;
+
+/* Field f starts at f * pitch in `high`, `jumps` and `change`. They and `work` point at the
+ * stretch's first value, with a margin on either side. Neighbours lie `gap` apart, and a jump is
+ * the next one's value less a zone's own. */
 typedef struct {
     const pf_fluid *fluid;
     int normal; /* the field of the velocity along the lines */
     float step; /* dt / dx */
     bool spares_ripples;
+    bool of_departure; /* whether the jumps are those of flow/departure.h */
     int64_t values, gap, pitch;
-    const float *high, *low, *light;
+    const float *high, *jumps, *light;
     float *change, *work;
+    const pf_coming *coming;
+    int64_t start; /* the values of the bundle before this stretch */
 } pf_line;
 
 /* Called in turn, they fill `change`. Each conserves every species, momentum and energy. */

@@ -10,7 +10,7 @@ STAGE(count_pure_ions, const pf_material *ion) {
         PUT(IONS, ions);
         PUT(MASS, mass * ions);
     }
-    EACH(6, 5) PUT(IONS_JUMP, per_electron * field_jump(&l, PF_NE, i));
+    EACH(6, 5) PUT(IONS_JUMP, per_electron * FIELD_JUMP(PF_NE, i));
 }
 
 STAGE(count_mixed_ions, const pf_fluid *fluid) {
@@ -32,15 +32,15 @@ STAGE(count_mixed_ions, const pf_fluid *fluid) {
         for (int s = 0; s < fluid->species; s++) {
             const pf_material *ion = &fluid->ions[s];
             charge += 0.5f * (charge_of(&l, ion, i) + charge_of(&l, ion, i + g)) *
-                      field_jump(&l, PF_SHARES + s, i);
+                      FIELD_JUMP(PF_SHARES + s, i);
             if (ion->charge_field)
-                charge += FIELD_MEAN(PF_SHARES + s) * field_jump(&l, ion->charge_field, i);
+                charge += FIELD_MEAN(PF_SHARES + s) * FIELD_JUMP(ion->charge_field, i);
         }
-        const vfloat ions = (field_jump(&l, PF_NE, i) - MEAN(IONS) * charge) / MEAN(CHARGE);
+        const vfloat ions = (FIELD_JUMP(PF_NE, i) - MEAN(IONS) * charge) / MEAN(CHARGE);
         PUT(IONS_JUMP, ions);
         for (int s = 0; s < fluid->species; s++)
             PUT(OF(s, DENSITY_JUMP),
-                MEAN(IONS) * field_jump(&l, PF_SHARES + s, i) + FIELD_MEAN(PF_SHARES + s) * ions);
+                MEAN(IONS) * FIELD_JUMP(PF_SHARES + s, i) + FIELD_MEAN(PF_SHARES + s) * ions);
     }
 }
 
@@ -55,16 +55,13 @@ STAGE(find_pressures, float electron_index) {
     }
     EACH(6, 5) {
         const vfloat ne = FIELD_MEAN(PF_NE);
-        const vfloat pe =
-            ne * field_jump(&l, PF_TE, i) + FIELD_MEAN(PF_TE) * field_jump(&l, PF_NE, i);
-        const vfloat pi =
-            MEAN(IONS) * field_jump(&l, PF_TI, i) + FIELD_MEAN(PF_TI) * AT(IONS_JUMP, i);
+        const vfloat pe = ne * FIELD_JUMP(PF_TE, i) + FIELD_MEAN(PF_TE) * FIELD_JUMP(PF_NE, i);
+        const vfloat pi = MEAN(IONS) * FIELD_JUMP(PF_TI, i) + FIELD_MEAN(PF_TI) * AT(IONS_JUMP, i);
         const vfloat phi = PF_QUARTER_REST_ENERGY * (v_load(l.light + i + g) - v_load(l.light + i));
         PUT(PE_JUMP, pe);
         PUT(PI_JUMP, pi);
         PUT(JUMP, phi);
         PUT(IMBALANCE, pe + pi + ne * phi);
-        PUT(U_JUMP, field_jump(&l, l.normal, i));
     }
 }
 
@@ -93,18 +90,19 @@ PF_INLINE vfloat brought(bool spares_ripples, vfloat courant, vfloat stiffness, 
 STAGE(meet_at_faces, float step) {
     const vfloat zero = {0};
     EACH(4, 3) {
-        const vfloat u = AT(U_JUMP, i), p = AT(IMBALANCE, i), shock = 2.0f / 3 * v_max(zero, -u);
+        const vfloat u = FIELD_JUMP(l.normal, i), p = AT(IMBALANCE, i),
+                     shock = 2.0f / 3 * v_max(zero, -u);
         const vfloat up_speed = AT(SOUND, i) + shock, down_speed = AT(SOUND, i + g) + shock;
         const vfloat below = AT(MASS, i) * up_speed, above = AT(MASS, i + g) * down_speed;
-#define UP(k) (AT(IMBALANCE, i + (k) * g) + below * AT(U_JUMP, i + (k) * g))
-#define DOWN(k) (above * AT(U_JUMP, i + (k) * g) - AT(IMBALANCE, i + (k) * g))
+#define UP(k) (AT(IMBALANCE, i + (k) * g) + below * FIELD_JUMP(l.normal, i + (k) * g))
+#define DOWN(k) (above * FIELD_JUMP(l.normal, i + (k) * g) - AT(IMBALANCE, i + (k) * g))
         const vfloat rising = brought(l.spares_ripples, step * up_speed, below * AT(SOUND, i),
                                       UP(-2), UP(-1), UP(0), UP(1), UP(2));
         const vfloat falling =
             brought(l.spares_ripples, step * down_speed, above * AT(SOUND, i + g), DOWN(2), DOWN(1),
                     DOWN(0), DOWN(-1), DOWN(-2));
         const vfloat face_u = (rising - falling - p + above * u) / (below + above);
-        const vfloat shift = step * (FIELD(l.normal, i) + face_u);
+        const vfloat shift = step * (FIELD_MEAN(l.normal) + (face_u - 0.5f * u));
         /* The light stands still, so the fluid feels it where it will be half way through. */
         const vfloat slope =
             7.0f / 6 * AT(JUMP, i) - 1.0f / 12 * (AT(JUMP, i - g) + AT(JUMP, i + g));
@@ -120,7 +118,8 @@ STAGE(meet_at_faces, float step) {
  * Energies are multiplied by 2/3, which makes them pressures. */
 STAGE(move_zones, bool isothermal) {
     EACH(3, 3) {
-        const vfloat u_top = AT(FACE_U, i), u_base = AT(FACE_U, i - g) - AT(U_JUMP, i - g);
+        const vfloat u_top = AT(FACE_U, i),
+                     u_base = AT(FACE_U, i - g) - FIELD_JUMP(l.normal, i - g);
         const vfloat p_top = AT(OVER_BELOW, i), p_base = AT(OVER_ABOVE, i - g);
         const vfloat swell = l.step * (u_top - u_base), squeeze = -swell / (1.0f + swell);
         const vfloat kick = l.step * (p_base - p_top) / AT(MASS, i);

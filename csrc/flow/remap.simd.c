@@ -1,16 +1,23 @@
 /* The second half of a line's step: what overhangs each fixed face is handed to the next zone. */
 #include "flow/work.h"
 
+/* The loops that bound a field's fluxes leave memory idle, so they fetch its next bundle. */
+PF_INLINE void fetch(const pf_line l, int field, int64_t i) {
+    const int64_t row = (l.start + i) >> 4;
+    for (int part = 0; part < 2; part++)
+        __builtin_prefetch(l.coming->at[field][part] + row * l.coming->stride[field][part], 0, 2);
+}
+
 /* A face's value is that of the zone upstream, plus `extra`. */
-PF_INLINE void put_face(const pf_line l, int64_t i, vint up, vfloat extra) {
-    const vfloat zero = {0}, jump = AT(JUMP, i);
+PF_INLINE void put_face(const pf_line l, int64_t i, vint up, vfloat jump, vfloat extra) {
+    const vfloat zero = {0};
     PUT(OVER_BELOW, extra + choose(up, zero, jump));
     PUT(OVER_ABOVE, extra - choose(up, jump, zero));
 }
 
 /* Hands on a quantity per volume, leaving it positive. `change` comes as that of the moved zones,
  * and goes as that of the fixed ones. */
-STAGE(remap_density, int value, int jump, int change) {
+STAGE(remap_density, int field, int value, int jump, int change) {
     EACH(3, 2) PUT(JUMP, AT(jump, i) + (AT(change, i + g) - AT(change, i)));
     EACH(1, 0) {
         const vfloat shift = AT(SHIFT, i), courant = AT(COURANT, i);
@@ -20,8 +27,9 @@ STAGE(remap_density, int value, int jump, int change) {
         const vfloat room = 0.9f * (1.0f - courant) * donor;
         const vfloat extra =
             within(upwind(up, courant, l.work + JUMP * PF_WORK_PITCH + i, g), room);
-        put_face(l, i, up, extra);
+        put_face(l, i, up, AT(JUMP, i), extra);
         PUT(FLUX, shift * (donor + extra));
+        fetch(l, field, i);
     }
     EACH(0, 0)
     PUT(change, AT(change, i) +
@@ -31,13 +39,13 @@ STAGE(remap_density, int value, int jump, int change) {
 /* A charge goes with its ions, and stays within the range of the zones that it came from. */
 STAGE(carry_charge, int s, int field) {
     const vfloat zero = {0}, tiny = v_splat(1e-30f);
-    EACH(3, 2) PUT(JUMP, field_jump(&l, field, i));
+    EACH(3, 2) PUT(JUMP, FIELD_JUMP(field, i));
     EACH(1, 0) {
         const vint up = AT(FLUX, i) > 0;
         const vfloat donor = choose(up, AT(OF(s, DENSITY), i), AT(OF(s, DENSITY), i + g));
         const vfloat courant = v_min(v_splat(1), v_abs(AT(FLUX, i)) / v_max(tiny, donor));
         const vfloat extra = upwind(up, courant, l.work + JUMP * PF_WORK_PITCH + i, g);
-        put_face(l, i, up, minmod(extra, choose(up, AT(JUMP, i), -AT(JUMP, i))));
+        put_face(l, i, up, AT(JUMP, i), minmod(extra, choose(up, AT(JUMP, i), -AT(JUMP, i))));
     }
     EACH(0, 0) {
         const vfloat below = -AT(JUMP, i - g), above = AT(JUMP, i);
@@ -52,8 +60,13 @@ STAGE(carry_charge, int s, int field) {
 STAGE(remap_pure_ions, const pf_material *ion) {
     const float mass = ion->mass, charge = ion->charge;
     EACH(3, 3) PUT(IONS_CHANGE, AT(IONS, i) * AT(SQUEEZE, i));
-    remap_density(l, g, IONS, IONS_JUMP, IONS_CHANGE);
-    EACH(1, 0) PUT(MASS_FLUX, mass * AT(FLUX, i));
+    remap_density(l, g, PF_NE, IONS, IONS_JUMP, IONS_CHANGE);
+    EACH(1, 0) {
+        vfloat flux = AT(FLUX, i);
+        if (l.of_departure) /* the background differs too, between the zone upstream and the face */
+            flux += 0.5f * v_abs(AT(SHIFT, i)) * (AT(IONS, i + g) - AT(IONS, i) - AT(IONS_JUMP, i));
+        PUT(MASS_FLUX, mass * flux);
+    }
     EACH(0, 0) {
         PUT(NEW_MASS, AT(MASS, i) + mass * AT(IONS_CHANGE, i));
         v_store(CHANGE(PF_NE), charge * AT(IONS_CHANGE, i));
@@ -71,7 +84,7 @@ STAGE(remap_mixed_ions, const pf_fluid *fluid) {
     for (int s = 0; s < fluid->species; s++) {
         const pf_material ion = fluid->ions[s];
         EACH(3, 3) PUT(OF(s, DENSITY_CHANGE), AT(OF(s, DENSITY), i) * AT(SQUEEZE, i));
-        remap_density(l, g, OF(s, DENSITY), OF(s, DENSITY_JUMP), OF(s, DENSITY_CHANGE));
+        remap_density(l, g, PF_NE, OF(s, DENSITY), OF(s, DENSITY_JUMP), OF(s, DENSITY_CHANGE));
         if (ion.charge_field)
             carry_charge(l, g, s, ion.charge_field);
         EACH(1, 0) PUT(MASS_FLUX, AT(MASS_FLUX, i) + ion.mass * AT(FLUX, i));
@@ -98,13 +111,13 @@ STAGE(carry_velocity, int field) {
     const vfloat zero = {0};
     const bool normal = field == l.normal;
     if (normal)
-        EACH(3, 2) PUT(JUMP, AT(U_JUMP, i) + (AT(KICK, i + g) - AT(KICK, i)));
-    else
-        EACH(3, 2) PUT(JUMP, field_jump(&l, field, i));
+        EACH(3, 2) PUT(JUMP, FIELD_JUMP(l.normal, i) + (AT(KICK, i + g) - AT(KICK, i)));
+    const float *const jumps = normal ? l.work + JUMP * PF_WORK_PITCH : l.jumps + field * l.pitch;
     EACH(1, 0) {
         const vint up = AT(MASS_FLUX, i) > 0;
-        const vfloat extra = upwind(up, AT(MASS_COURANT, i), l.work + JUMP * PF_WORK_PITCH + i, g);
-        put_face(l, i, up, within(extra, AT(U_ROOM, i)));
+        const vfloat extra = upwind(up, AT(MASS_COURANT, i), jumps + i, g);
+        put_face(l, i, up, v_load(jumps + i), within(extra, AT(U_ROOM, i)));
+        fetch(l, field, i);
     }
     EACH(0, 0) {
         const vfloat base = AT(OVER_ABOVE, i - g), top = AT(OVER_BELOW, i);
@@ -148,9 +161,9 @@ void PF_VARIANT(pf_flow_remap)(const pf_line l) {
         remap_mixed_ions(l, g, fluid);
     else
         remap_pure_ions(l, g, fluid->ions);
-    remap_density(l, g, PI, PI_JUMP, PI_CHANGE);
+    remap_density(l, g, PF_TI, PI, PI_JUMP, PI_CHANGE);
     if (!fluid->isothermal)
-        remap_density(l, g, PE, PE_JUMP, PE_CHANGE);
+        remap_density(l, g, PF_TE, PE, PE_JUMP, PE_CHANGE);
     carry_velocities(l, g, l.normal);
     find_temperatures(l, g, fluid->isothermal);
 }

@@ -1,6 +1,7 @@
 /* A sweep copies each bundle of lines out with its halos, steps it, and copies it back. */
 #include "flow/arithmetic.h"
 #include "flow/bundles.h"
+#include "flow/departure.h"
 #include "vector/denormals.h"
 #include "vector/threads.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     int64_t along, across;              /* strides of the copy */
     int64_t span;                       /* zones from the copy's first to its last */
     float *work;
+    const pf_coming *coming;
 } bundle;
 
 static float *corner(const bundle *b, const pf_view *view) {
@@ -21,22 +23,22 @@ static float *corner(const bundle *b, const pf_view *view) {
            b->first * view->stride[b->layout.across];
 }
 
-/* Lines side by side have the next bundle's fetched as well, since no prefetcher sees that coming.
- */
 PF_INLINE void copy(float *to, int64_t to_along, int64_t to_across, const float *from,
                     int64_t from_along, int64_t from_across, int64_t zones, int64_t lines) {
     if (lines == PF_BUNDLE && to_across == 1 && from_across <= 1) {
-        for (int64_t k = 0; k < zones; k++, to += to_along, from += from_along) {
-            __builtin_prefetch(from + 2 * PF_BUNDLE - 1, 0, 2);
+        for (int64_t k = 0; k < zones; k++, to += to_along, from += from_along)
             for (int j = 0; j < PF_BUNDLE; j += PF_LANES)
                 v_store(to + j, from_across ? v_load(from + j) : v_splat(*from));
-        }
     } else if (to_along == 1 && from_along <= 1 && zones >= PF_LANES) {
-        for (int64_t j = 0; j < lines; j++, to += to_across, from += from_across)
-            for (int64_t next = 0; next < zones; next += PF_LANES) {
-                const int64_t k = next < zones - PF_LANES ? next : zones - PF_LANES;
+        const int64_t last = zones - PF_LANES;
+        for (int64_t j = 0; j < lines; j++, to += to_across, from += from_across) {
+            for (int64_t k = 0; k < last; k += PF_LANES)
                 v_store(to + k, from_along ? v_load(from + k) : v_splat(*from));
-            }
+            v_store(to + last, from_along ? v_load(from + last) : v_splat(*from));
+        }
+    } else if (to_along == 1 && from_along == 1 && zones == HALO) {
+        for (int64_t j = 0; j < lines; j++)
+            memcpy(to + j * to_across, from + j * from_across, HALO * sizeof(float));
     } else {
         for (int64_t j = 0; j < lines; j++)
             for (int64_t k = 0; k < zones; k++)
@@ -105,7 +107,19 @@ static void scatter(const bundle *b, const pf_view *view, const float *from) {
          b->along, b->across, b->zones, b->lines);
 }
 
-static void find_changes(const bundle *b, const float *high, const float *low, const float *light,
+/* With a `background`, the jumps are those of the departure from it. */
+static void find_jumps(const bundle *b, int field, float *jumps, const float *high,
+                       const float *low, const float *background) {
+    const int64_t gap = b->along, stop = (b->span + HALO - 1) * gap;
+    for (int64_t i = -HALO * gap & -PF_LANES; i < stop; i += PF_LANES) {
+        vfloat jump = v_load(high + i + gap) - v_load(high + i);
+        if (background)
+            jump -= held_jump(field, high + i, background + i, gap);
+        v_store(jumps + i, jump + (v_load(low + i + gap) - v_load(low + i)));
+    }
+}
+
+static void find_changes(const bundle *b, const float *high, const float *jumps, const float *light,
                          float *change) {
     const int64_t values = b->span * b->along, most = PF_STRETCH - 2 * HALO * b->along;
     const int64_t stretches = (values + most - 1) / most;
@@ -115,13 +129,16 @@ static void find_changes(const bundle *b, const float *high, const float *low, c
                               .normal = PF_UZ + b->sweep->axis,
                               .step = b->sweep->step,
                               .spares_ripples = b->sweep->spares_ripples,
+                              .of_departure = b->sweep->holding == PF_DEPARTURE,
                               .values = values - start < each ? values - start : each,
                               .gap = b->along,
                               .pitch = b->layout.pitch,
                               .high = high + start,
-                              .low = low + start,
+                              .jumps = jumps + start,
                               .light = light + start,
                               .change = change + start,
+                              .coming = b->coming,
+                              .start = start,
                               .work = b->work + pf_margin(b->along)};
         PF_VARIANT(pf_flow_move)(line);
         PF_VARIANT(pf_flow_remap)(line);
@@ -155,37 +172,68 @@ static void add(bool share, int64_t values, float *high, float *low, const float
     }
 }
 
-/* `fresh` unless the background and its changes in `arrays` are those of this bundle too. */
-static void step_bundle(const bundle *b, float *arrays, bool fresh) {
+/* Whether a field's background may differ between neighbours, in the box or beyond its ends. */
+static bool may_vary(const bundle *b, int field) {
+    const int axis = b->sweep->axis;
+    return b->fluid->background[field].stride[axis] || b->zones == 1 ||
+           (b->sweep->boundary == PF_WALL && field == PF_UZ + axis);
+}
+
+/* Whether a field's background in this bundle may differ from that in the one before. */
+static bool is_new(const bundle *b, const bundle *before, int field) {
+    const pf_view *const views[] = {&b->fluid->background[field],
+                                    &b->sweep->background_halo[field]};
+    bool differs = b->lines != before->lines;
+    for (int k = 0; k < 2; k++)
+        differs |= views[k]->stride[b->layout.across] ||
+                   (views[k]->stride[b->layout.outer] && b->outer != before->outer);
+    return differs;
+}
+
+/* `arrays` still hold the background of the bundle `before`, and its drift. */
+static void step_bundle(const bundle *b, const bundle *before, float *arrays) {
     static const pf_view nothing;
     const pf_fluid *const fluid = b->fluid;
     const pf_axis_sweep *const sweep = b->sweep;
     const int64_t pitch = b->layout.pitch, all = fluid->fields * pitch;
     const int normal = PF_UZ + sweep->axis;
     float *const light = arrays + pf_margin(b->along), *const high = light + pitch;
-    float *const low = high + all, *const change = low + all;
+    float *const low = high + all, *const jumps = low + all, *const change = jumps + all;
+    float *const background = change + all, *const drift = background + all;
 
-    if (sweep->hold && fresh) {
-        gather(b, light, &nothing, &nothing, false);
-        for (int f = 0; f < fluid->fields; f++) {
-            gather(b, change + all + f * pitch, &fluid->background[f], &sweep->background_halo[f],
+    bool fresh = false;
+    for (int f = 0; sweep->holding && f < fluid->fields; f++)
+        if (is_new(b, before, f)) {
+            gather(b, background + f * pitch, &fluid->background[f], &sweep->background_halo[f],
                    f == normal);
-            gather(b, low + f * pitch, &nothing, &nothing, false);
+            fresh = true;
         }
-        find_changes(b, change + all, low, light, change + 2 * all);
+    if (sweep->holding == PF_DRIFT && fresh) {
+        gather(b, light, &nothing, &nothing, false);
+        for (int f = 0; f < fluid->fields; f++)
+            find_jumps(b, f, jumps + f * pitch, background + f * pitch, light, NULL);
+        find_changes(b, background, jumps, light, drift);
     }
     gather(b, light, &sweep->light, &sweep->light_halo, false);
+    bool sloped[PF_MOST_FIELDS];
     for (int f = 0; f < fluid->fields; f++) {
-        gather(b, high + f * pitch, &fluid->high[f], &sweep->high_halo[f], f == normal);
-        gather(b, low + f * pitch, &fluid->low[f], &sweep->low_halo[f], f == normal);
+        const int64_t at = f * pitch;
+        sloped[f] = sweep->holding == PF_DEPARTURE && may_vary(b, f);
+        gather(b, high + at, &fluid->high[f], &sweep->high_halo[f], f == normal);
+        gather(b, low + at, &fluid->low[f], &sweep->low_halo[f], f == normal);
+        find_jumps(b, f, jumps + at, high + at, low + at, sloped[f] ? background + at : NULL);
     }
-    find_changes(b, high, low, light, change);
+    find_changes(b, high, jumps, light, change);
+    if (sweep->holding == PF_DEPARTURE)
+        add_slopes((pf_departure){fluid->ions, normal, sweep->step, b->span * b->along, b->along,
+                                  pitch, high, background, change},
+                   sloped);
     for (int f = 0; f < fluid->fields; f++) {
         const int64_t at = f * pitch, values = b->span * b->along;
         if (!fluid->low[f].at)
             continue;
-        if (sweep->hold)
-            discount(f, values, change + at, high + at, change + all + at, change + 2 * all + at);
+        if (sweep->holding == PF_DRIFT)
+            discount(f, values, change + at, high + at, background + at, drift + at);
         add(f >= PF_SHARES && f < PF_SHARES + fluid->species, values, high + at, low + at,
             change + at);
         scatter(b, &fluid->high[f], high + at);
@@ -193,29 +241,41 @@ static void step_bundle(const bundle *b, float *arrays, bool fresh) {
     }
 }
 
+static void look_ahead(const bundle *b, pf_coming *coming) {
+    bundle next = *b;
+    next.first += b->lines;
+    if (next.first == b->fluid->shape[b->layout.across]) {
+        next.first = 0;
+        next.outer++;
+    }
+    for (int f = 0; f < PF_SHARES; f++)
+        for (int part = 0; part < 2; part++) {
+            const pf_view *view =
+                part && b->fluid->low[f].at ? &b->fluid->low[f] : &b->fluid->high[f];
+            coming->at[f][part] = corner(&next, view);
+            coming->stride[f][part] =
+                b->sweep->axis == 2 ? PF_BUNDLE : view->stride[b->sweep->axis];
+        }
+}
+
 void PF_VARIANT(pf_flow_sweep)(const pf_fluid *fluid, const pf_axis_sweep *sweep, float *scratch) {
     const pf_bundles layout = pf_bundles_of(fluid, sweep->axis);
     const int64_t lines = fluid->shape[layout.across];
     const int64_t abreast = (lines + layout.lines - 1) / layout.lines;
-    bool same_background = true;
-    for (int f = 0; f < fluid->fields; f++) {
-        const pf_view *const views[] = {&fluid->background[f], &sweep->background_halo[f]};
-        for (int k = 0; k < 2; k++)
-            if (views[k]->stride[layout.across] || views[k]->stride[layout.outer])
-                same_background = false;
-    }
 #pragma omp parallel num_threads(fluid->threads)
     {
         const uint64_t mode = pf_flush_denormals();
         float *const arrays = scratch + pf_thread() * pf_flow_scratch(fluid, sweep->axis);
+        pf_coming coming;
         bundle b = {.fluid = fluid,
+                    .coming = &coming,
                     .sweep = sweep,
                     .layout = layout,
                     .zones = fluid->shape[sweep->axis],
                     .work = arrays + pf_bundle_arrays(fluid) * layout.pitch};
 #pragma omp for schedule(static) nowait
         for (int64_t k = 0; k < fluid->shape[layout.outer] * abreast; k++) {
-            const int64_t last_lines = b.lines;
+            const bundle before = b;
             const bool end_to_end = sweep->axis == 2;
             b.outer = k / abreast;
             b.first = k % abreast * layout.lines;
@@ -223,7 +283,8 @@ void PF_VARIANT(pf_flow_sweep)(const pf_fluid *fluid, const pf_axis_sweep *sweep
             b.along = end_to_end ? 1 : b.lines;
             b.across = end_to_end ? b.zones + 2 * HALO : 1;
             b.span = b.zones + end_to_end * (b.lines - 1) * b.across;
-            step_bundle(&b, arrays, !same_background || b.lines != last_lines);
+            look_ahead(&b, &coming);
+            step_bundle(&b, &before, arrays);
         }
         pf_restore_denormals(mode);
     }

@@ -24,7 +24,6 @@ enum {
     IONS_CHANGE,
     HEAT, /* twice the kinetic energy lost */
     /* faces */
-    U_JUMP,
     PE_JUMP,
     PI_JUMP,
     IONS_JUMP,
@@ -59,13 +58,9 @@ _Static_assert((int)FLUX < (int)PF_WORK_ARRAYS, "the work arrays must fit");
 #define OF(species, array) ((array) + (species) * PF_WORK_PER_SPECIES)
 #define FIELD(f, index) v_load(l.high + (f) * l.pitch + (index))
 #define FIELD_MEAN(f) (0.5f * (FIELD(f, i) + FIELD(f, i + g)))
+#define FIELD_JUMP(f, index) v_load(l.jumps + (f) * l.pitch + (index))
 #define CHANGE(f) (l.change + (f) * l.pitch + i)
 #define STAGE(name, ...) static void name(const pf_line l, const int64_t g, __VA_ARGS__)
-
-PF_INLINE vfloat field_jump(const pf_line *l, int field, int64_t i) {
-    const float *high = l->high + field * l->pitch + i, *low = l->low + field * l->pitch + i;
-    return (v_load(high + l->gap) - v_load(high)) + (v_load(low + l->gap) - v_load(low));
-}
 
 PF_INLINE vfloat charge_of(const pf_line *l, const pf_material *ion, int64_t i) {
     return ion->charge_field ? v_load(l->high + ion->charge_field * l->pitch + i)

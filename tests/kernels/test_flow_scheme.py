@@ -9,6 +9,7 @@ import pyf3d as pf
 from pyf3d.driver.package import StepError
 from pyf3d.native import core
 from pyf3d.plasma.composition import mixture
+from pyf3d.plasma.flow import sweeps
 from pyf3d.plasma.kinetic.collisions import collision_rate
 from pyf3d.plasma.kinetic.resonance import find_resonance
 
@@ -190,6 +191,60 @@ def test_violent_flow_stays_positive(electrons, held):
     assert min(rig[name].min() for name in ("ne", "Te", "Ti")) > 0
 
 
+def rolling(axis, zones, height, drift=0.0):
+    """Every field of this plasma rises and falls once along the axis, and is smooth at walls."""
+
+    def wave(at, shape=np.cos):
+        return height * shape(2 * np.pi * at[axis] / zones)
+
+    flow = [lambda *at: 0.2 * wave(at)] * 3
+    flow[axis] = lambda *at: drift + 0.2 * wave(at, np.sin)
+    return helium(
+        ne=lambda *at: 0.1 * np.exp(wave(at)),
+        Te=lambda *at: 2 * np.exp(-0.5 * wave(at)),
+        Ti=lambda *at: np.exp(wave(at)),
+        flow=flow,
+    )
+
+
+@pytest.mark.parametrize("variant", core.variants())
+@pytest.mark.parametrize("boundaries", ["periodic", "open", "wall"])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_gentle_background_is_held_exactly(axis, boundaries, variant):
+    hydro = pf.Hydro("energy", boundaries=boundaries, hold_background=True)
+    rig = Rig(pf.Grid((21, 21, 21), (21, 21, 21)), rolling(axis, 21, 0.03), hydro, variant=variant)
+    before = {name: rig[name] for name in rig.medium.fields}
+    rig.run(2, 2)
+    for name, values in before.items():
+        np.testing.assert_array_equal(rig[name], values)
+
+
+@pytest.mark.parametrize(
+    ("axis", "boundaries", "electrons", "light"),
+    [
+        (0, "periodic", "adiabatic", 1e-5),
+        (1, "periodic", "isothermal", 1e-2),
+        (2, "wall", "adiabatic", 1e-4),
+    ],
+)
+def test_stepping_the_departure_from_a_gentle_background_is_as_good_as_stepping_both(
+    axis, boundaries, electrons, light, monkeypatch
+):
+    def departures():
+        plasma = rolling(axis, 128, 0.38, 0.1 * (boundaries != "wall"))
+        hydro = pf.Hydro(electrons, 0, boundaries=boundaries, hold_background=True)
+        rig = Rig(along(axis, 128), plasma, hydro)
+        before = {name: rig[name] for name in rig.flow.evolving}
+        rig.drive[0] = light * (1 + np.cos(2 * np.pi * (rig.x, rig.y, rig.z)[axis] / 64))
+        rig.run(60, 600)
+        return [rig[name] - values for name, values in before.items()]
+
+    alone = departures()
+    monkeypatch.setattr(sweeps, "GENTLE", 0)
+    for found, expected in zip(alone, departures(), strict=True):
+        assert 0 < np.std(found - expected) < 3e-3 * np.std(expected)
+
+
 def contents(rig):
     """Each species' ions and electrons, and the energy."""
     ions = mixture(rig.medium.plasma.ions, rig.medium.fields)
@@ -304,18 +359,26 @@ LAYOUTS = """
         ((0, 7, 15), whole[1], (0, 1, 19)),
     ]
 
-    def run(hydro, **options):
+    gentle = helium(
+        ne=lambda x, y, z: 0.1 + 1e-3 * np.sin(x + z) + 1e-4 * y,
+        Te=lambda x, y, z: 2 + 1e-3 * z,
+        flow=(1e-3, lambda x, y, z: 1e-4 * x, -1e-3),
+    )
+    # Along x it is steep only between two ranks.
+    cliff = helium(ne=lambda x, y, z: np.where(x < 3.5, 0.1, 0.12))
+
+    def run(plasma, hydro, **options):
         rig = Rig(grid, plasma, hydro, **options)
         drive = 1e-3 * np.random.default_rng(0).random((4, *grid.shape))
         rig.drive[...] = drive[:, *rig.box.slices]
         return rig.run(0.2, 2)
 
-    cases = [("periodic", 0, True), ("wall", 0, True), ("open", None, False)]
-    for boundary, damping, held in cases:
+    cases = itertools.product([gentle, cliff, plasma], ["periodic", "wall"], [0], [True])
+    for plasma, boundary, damping, held in [*cases, (plasma, "open", None, False)]:
         hydro = pf.Hydro("energy", damping, boundaries=boundary, hold_background=held)
-        alone = run(hydro, threads=3)
+        alone = run(plasma, hydro, threads=3)
         for edges in layouts:
-            split = run(hydro, edges=edges, world=job_world())
+            split = run(plasma, hydro, edges=edges, world=job_world())
             slack = 0 if damping == 0 or edges[1:] == whole[1:] else 1e-5
             for name in alone.medium.fields:
                 np.testing.assert_allclose(split[name], alone[name][split.box.slices], 0, slack)

@@ -40,6 +40,12 @@ def walled_mixture(grid):
     return plasma, [pf.Beam(0.351, 1e15)], [pf.Absorption(), pf.SBS(), flow, heat]
 
 
+def gentle(grid):
+    plasma = pf.Plasma(lambda x, y, z: 0.1 + 1e-5 * (x + y + z), 2, 1, "He", flow=(1e-3, 0, 0.1))
+    flow = pf.Hydro(boundaries=("wall", "periodic", "open"), hold_background=True)
+    return plasma, [pf.Beam(0.351, 1e15, profile=lambda x, y: 1 + 0.3 * np.cos(x + y))], [flow]
+
+
 def cut_off(grid):
     def cliff(x, y, z):
         return np.where(z > 0.7 * grid.size[2], 0.6, 0.1)
@@ -57,7 +63,9 @@ def crossing(grid):
     return pf.Plasma(bumpy, 2, 1, "CH", flow=(0.3, -0.2, 0.1)), beams, physics
 
 
-DECKS = {deck.__name__: deck for deck in (uniform, everything, walled_mixture, cut_off, crossing)}
+DECKS = {
+    deck.__name__: deck for deck in (uniform, everything, walled_mixture, gentle, cut_off, crossing)
+}
 
 
 def laser_run(deck, zones, planes, **options):

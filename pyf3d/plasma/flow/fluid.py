@@ -1,5 +1,6 @@
 """The medium's fields as the flow's kernels see them. csrc/flow/fluid.h gives the layout."""
 
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -26,11 +27,14 @@ class PlaneMeasures(NamedTuple):
     sums: np.ndarray  # a column for each field
 
 
-def _zeros(box: Box) -> np.ndarray:
-    """Padded, or the planes that a line along z crosses would all share a set of the cache."""
+def _zeros(box: Box, place: int) -> np.ndarray:
+    """Padded, or the planes that a line along z crosses would all share a set of the cache. For
+    the same reason each array starts at its own `place`."""
     zones = planes.zone_count(box)
     width = planes.pitch(box) if zones >= 256 else zones
-    return planes.unpadded(aligned_zeros((box.shape[0], width)), box)
+    start = 5 * planes.LANES * place
+    values = aligned_zeros((start + box.shape[0] * width,))[start:]
+    return planes.unpadded(values.reshape(-1, width), box)
 
 
 class Fluid:
@@ -56,10 +60,11 @@ class Fluid:
         self.background = {
             name: self.high(name).copy() for name in (self.names if held else remembered)
         }
-        self.low = {name: _zeros(medium.box) for name in evolving}
-        for name in self.low.keys() - {"ne"}:  # which lives in the light's table
-            given, medium.fields[name] = medium.fields[name], _zeros(medium.box)
-            medium.fields[name][...] = given
+        self.low = {name: _zeros(medium.box, 2 * n) for n, name in enumerate(evolving)}
+        for n, name in enumerate(self.low):
+            if name != "ne":  # which lives in the light's table
+                given, medium.fields[name] = medium.fields[name], _zeros(medium.box, 2 * n + 1)
+                medium.fields[name][...] = given
         medium.expand(list(self.low))
 
     def _mean_ion(self) -> tuple[float, float, float, int]:
@@ -90,6 +95,11 @@ class Fluid:
 
     def high(self, name: str) -> np.ndarray:
         return self.medium.fields[name] if name in self.medium.fields else self._constants[name]
+
+    def slowest_sound(self) -> float:
+        """In um/ps, a bound on that of the background in this rank's box."""
+        per_mass = min(charge / mass for mass, charge, *_ in self._ions)
+        return math.sqrt(per_mass * max(self.background["Te"].min(), 1e-30))
 
     def kernels(self) -> Any:
         """Bound to the medium's arrays as they are now."""

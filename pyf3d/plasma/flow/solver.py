@@ -17,8 +17,10 @@ along x, with damping=0 and steps of 0.25 ps, as shares of the frequency:
 
 With the background held, each step also finds what it would do to the deck's plasma in the dark,
 and takes that off: as a difference for velocities and composition, and as a ratio for density and
-temperatures. Only the light's ripples then move along z, so zones that are several times longer
-than they are wide are swept along z once in 2 or 4 steps. benchmarks/flow.py measures the cost.
+temperatures. Along an axis where the background is gentle, the same equations are stepped for the
+departure alone, as csrc/flow/departure.h says. Only the light's ripples move along z, so zones that
+are several times longer than they are wide are swept along z once in 2 or 4 steps.
+benchmarks/flow.py measures the cost.
 """
 
 import math

@@ -1,14 +1,19 @@
 """The flow's step along each axis, with the zones that it borrows from other ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from pyf3d.native import core
 from pyf3d.plasma.flow.description import BOUNDARIES
-from pyf3d.plasma.flow.fluid import Fluid
+from pyf3d.plasma.flow.fluid import VELOCITIES, Fluid
 
 HALO: int = core.FLOW_HALO
+EVEN, DRIFT, DEPARTURE = range(3)  # the pf_holding of csrc/flow/fluid.h
+# From zone to zone, a gentle background's density and temperatures change by at most this share of
+# themselves, and its velocities by this share of the sound speed.
+GENTLE = 0.02
 
 Fields = list[np.ndarray | None]
 
@@ -22,7 +27,7 @@ class Sweeps:
         self._parts = parts = fluid.medium.parts
         self._boundaries = boundaries
         self.axes = [axis for axis in (2, 1, 0) if parts.shape[axis] > 1]
-        self._holds = {axis: fluid.held and self._moves_background(axis) for axis in self.axes}
+        self._holds = {axis: self._holding(axis) if fluid.held else EVEN for axis in self.axes}
         self._background_halos = {
             axis: self._halos(
                 [fluid.background[name] if self._holds[axis] else None for name in fluid.names],
@@ -32,13 +37,40 @@ class Sweeps:
             if parts.counts[axis] > 1
         }
 
-    def _moves_background(self, axis: int) -> bool:
-        """A box one zone wide cannot tell from its shapes whether the background varies."""
-        varies = any(values.shape[axis] > 1 for values in self._fluid.background.values())
-        unknown = self._parts.box.shape[axis] == 1
-        return bool(
-            self._parts.world.maximum(varies or unknown or self._boundaries[axis] == "wall")
-        )
+    def _holding(self, axis: int) -> int:
+        fluid, world = self._fluid, self._parts.world
+        slowest = -world.maximum(-fluid.slowest_sound())
+        jump = 0.0
+        for name, values in fluid.background.items():
+            for below, above in self._neighbours(name, values, axis):
+                scale = slowest if name in VELOCITIES else np.maximum(below, above).clip(1e-30)
+                jump = max(jump, np.max(abs(above - below) / scale, initial=0))
+        jump = world.maximum(jump)
+        if jump == 0:
+            return EVEN
+        return DEPARTURE if jump <= GENTLE and not fluid.medium.composition else DRIFT
+
+    def _neighbours(
+        self, name: str, values: np.ndarray, axis: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A field's values on either side of each face along the axis, some at a time."""
+        parts, boundary = self._parts, self._boundaries[axis]
+        if boundary == "wall" and name == VELOCITIES[axis]:
+            if parts.box.start[axis] == 0:
+                yield -values.take([0], axis), values.take([0], axis)
+            if parts.box.stop[axis] == parts.shape[axis]:
+                yield values.take([-1], axis), -values.take([-1], axis)
+        below, above = parts.neighbours(axis, boundary == "periodic")
+        first = np.broadcast_to(values, parts.box.shape).take([0], axis)
+        beyond = first.copy()
+        last = np.broadcast_to(values, parts.box.shape).take([-1], axis)
+        parts.lines[axis].comm.Sendrecv(last, above, recvbuf=beyond, source=below)
+        yield beyond, first
+        if axis == 0:
+            yield from pairwise(values)
+        else:
+            for plane in values.swapaxes(1, axis):
+                yield plane[:-1], plane[1:]
 
     def _halos(self, fields: Fields, axis: int) -> Fields:
         """For each, the zones below this rank's box and then those above, all in one message each
