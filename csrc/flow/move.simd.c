@@ -85,22 +85,30 @@ PF_INLINE vfloat brought(bool spares_ripples, vfloat courant, vfloat stiffness, 
     return within(found, STEEPEST * stiffness);
 }
 
-/* p + Z u comes up to a face and p - Z u down to it. The impedance Z grows where zones collide, as
- * a shock's speed does. */
-STAGE(meet_at_faces, float step) {
+/* p + Z u comes up to a face (`way` is 1) and p - Z u down to it (-1). The impedance Z grows where
+ * zones collide, as a shock's speed does. */
+PF_INLINE void send_wave(const pf_line l, int way, bool spares_ripples, int impedance, int wave) {
     const vfloat zero = {0};
+    const int64_t g = l.gap, from = way > 0 ? 0 : g;
     EACH(4, 3) {
-        const vfloat u = FIELD_JUMP(l.normal, i), p = AT(IMBALANCE, i),
-                     shock = 2.0f / 3 * v_max(zero, -u);
-        const vfloat up_speed = AT(SOUND, i) + shock, down_speed = AT(SOUND, i + g) + shock;
-        const vfloat below = AT(MASS, i) * up_speed, above = AT(MASS, i + g) * down_speed;
-#define UP(k) (AT(IMBALANCE, i + (k) * g) + below * FIELD_JUMP(l.normal, i + (k) * g))
-#define DOWN(k) (above * FIELD_JUMP(l.normal, i + (k) * g) - AT(IMBALANCE, i + (k) * g))
-        const vfloat rising = brought(l.spares_ripples, step * up_speed, below * AT(SOUND, i),
-                                      UP(-2), UP(-1), UP(0), UP(1), UP(2));
-        const vfloat falling =
-            brought(l.spares_ripples, step * down_speed, above * AT(SOUND, i + g), DOWN(2), DOWN(1),
-                    DOWN(0), DOWN(-1), DOWN(-2));
+        const vfloat sound = AT(SOUND, i + from);
+        const vfloat speed = sound + 2.0f / 3 * v_max(zero, -FIELD_JUMP(l.normal, i));
+        const vfloat Z = AT(MASS, i + from) * speed;
+#define MET(k)                                                                                     \
+    (Z * FIELD_JUMP(l.normal, i + (k) * way * g) + (float)way * AT(IMBALANCE, i + (k) * way * g))
+        PUT(impedance, Z);
+        PUT(wave, brought(spares_ripples, l.step * speed, Z * sound, MET(-2), MET(-1), MET(0),
+                          MET(1), MET(2)));
+    }
+}
+
+STAGE(meet_at_faces, float step) {
+    send_wave(l, 1, l.spares_ripples, Z_BELOW, RISING);
+    send_wave(l, -1, l.spares_ripples, Z_ABOVE, FALLING);
+    EACH(4, 3) {
+        const vfloat u = FIELD_JUMP(l.normal, i), p = AT(IMBALANCE, i);
+        const vfloat below = AT(Z_BELOW, i), above = AT(Z_ABOVE, i);
+        const vfloat rising = AT(RISING, i), falling = AT(FALLING, i);
         const vfloat face_u = (rising - falling - p + above * u) / (below + above);
         const vfloat shift = step * (FIELD_MEAN(l.normal) + (face_u - 0.5f * u));
         /* The light stands still, so the fluid feels it where it will be half way through. */

@@ -38,6 +38,11 @@ enum {
     OVER_BELOW, /* a face's value less its neighbours', each to its own precision */
     OVER_ABOVE,
     FLUX,
+    /* The waves that meet at a face, and their impedances, lie where their outcome will. */
+    RISING = OVER_BELOW,
+    FALLING = OVER_ABOVE,
+    Z_BELOW = FACE_U,
+    Z_ABOVE = SHIFT,
     /* for each species */
     DENSITY = PF_WORK_ARRAYS,
     DENSITY_JUMP,
