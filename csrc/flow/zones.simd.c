@@ -8,16 +8,15 @@ typedef struct {
     int64_t z, y, x, count;
 } run;
 
-PF_INLINE float *address_of(const pf_view *view, run at) {
-    return view->at + at.z * view->stride[0] + at.y * view->stride[1] + at.x * view->stride[2];
+PF_INLINE int64_t row_of(const pf_view *view, run at) {
+    return at.z * view->stride[0] + at.y * view->stride[1];
 }
 
 PF_INLINE vfloat load(const pf_view *view, run at) {
-    if (!view->at)
-        return v_splat(0);
-    const float *const from = address_of(view, at);
-    if (!view->stride[2])
-        return v_splat(*from);
+    const int64_t row = row_of(view, at);
+    if (__builtin_expect(!view->stride[2], 0))
+        return v_splat(view->at ? view->at[row] : 0);
+    const float *const from = view->at + row + at.x;
     if (__builtin_expect(at.count == PF_LANES, 1))
         return v_load(from);
     float values[PF_LANES];
@@ -27,7 +26,7 @@ PF_INLINE vfloat load(const pf_view *view, run at) {
 }
 
 PF_INLINE void store(const pf_view *view, run at, vfloat values) {
-    float *const to = address_of(view, at);
+    float *const to = view->at + row_of(view, at) + at.x;
     if (__builtin_expect(at.count == PF_LANES, 1)) {
         v_store(to, values);
         return;
@@ -101,7 +100,7 @@ PF_INLINE void survey(const pf_fluid *fluid, const pf_view *light, const float p
     found->sums[PF_NE] += choose(own, ne, zero);
     found->sums[PF_TE] += choose(own, Te, zero);
     found->sums[PF_TI] += choose(own, Ti, zero);
-    for (int axis = 0; axis < 3; axis++) {
+    PF_UNROLL_ALWAYS for (int axis = 0; axis < 3; axis++) {
         const vfloat u = load(&fluid->high[PF_UZ + axis], at);
         finite += 0.0f * u;
         pace = v_max(pace, per_length[axis] * (speed + 2.0f * v_abs(u)));
