@@ -46,7 +46,7 @@ extern "C" __global__ void move_along_z(float *wave, const float *__restrict__ s
         old[PF_STENCIL - 1] = c_load(column + (z + 2 * PF_HALO) * floats, pitch);
         const int64_t at = z * stride + (stride > 1) * zone;
         const pf_ramped_weights weights =
-            ramped_weights(speed[at] * scale, detuning[at], delay + z);
+            ramped_weights(speed[at] * scale, c_turn(detuning[at]), delay + z);
         vcomplex sum = c_make(0, 0);
 #pragma unroll
         for (int k = 0; k < PF_STENCIL; k++)

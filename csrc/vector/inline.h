@@ -13,11 +13,14 @@ typedef unsigned uint32_t;
 #define PF_INLINE static inline __attribute__((always_inline))
 #endif
 
-/* Asks for a cache line, which need not exist. A GPU has other threads to run while one waits. */
+#define PF_LINE_FLOATS 16 /* in a cache line */
+
+/* Asks the second-level cache for a line, which need not exist. A GPU has other threads to run
+ * while one waits. */
 #ifdef __CUDACC__
 #define PF_PREFETCH(at)
 #else
-#define PF_PREFETCH(at) __builtin_prefetch(at)
+#define PF_PREFETCH(at) __builtin_prefetch(at, 0, 2)
 #endif
 
 /* A GPU thread keeps an array in registers only if every index is a constant. */

@@ -13,7 +13,7 @@ typedef struct {
     float *wave;        /* (3 + planes + 3, rows, pitch): a halo of three planes at each end */
     const float *speed; /* (planes, stride), or one value a plane if uniform */
     const float *edges; /* or null. Along x or y, the neighbouring ranks' zones; see below */
-    float scale;        /* speed * scale is the distance moved, in zones */
+    float scale;        /* positive; speed * scale is the distance moved, in zones */
     int64_t planes, rows, nx, ny, pitch, stride, uniform; /* pairs of re and im, or one real row */
     /* Along z only; see waves/ramp.h. One real row needs only `live`. */
     const float *detuning; /* as `speed`, with `detuning_stride` */
@@ -24,7 +24,7 @@ typedef struct {
 
 /* Floats of scratch that each thread needs to move along x or y. */
 static inline int64_t pf_move_scratch(const pf_moving *m) {
-    return (m->nx + 6) * (m->ny + 6) + 2 * PF_MAX_LANES + 2 * (m->pitch + PF_MAX_LANES);
+    return m->rows * ((m->nx + 2 * PF_MOVE_HALO) * (m->ny + 2 * PF_MOVE_HALO) + PF_MAX_LANES);
 }
 
 /* `axis` is 0 for x, 1 for y, which are periodic, or 2 for z, which reads the halos.

@@ -23,10 +23,11 @@ PF_INLINE vcomplex turned(vcomplex factor, vcomplex turn, int slots) {
     return factor;
 }
 
-/* `detuning` is in turns a step, and `delay` has the light's slot at each zone of the stencil. */
-PF_INLINE pf_ramped_weights ramped_weights(vfloat courant, vfloat detuning, const int *delay) {
+/* `turn` is c_turn of the detuning, and `delay` has the light's slot at each zone of the stencil.
+ */
+PF_INLINE pf_ramped_weights ramped_weights(vfloat courant, vcomplex turn, const int *delay) {
     const pf_weights plain = departure_weights(courant);
-    const vcomplex turn = c_turn(detuning), one = c_make(v_splat(1), v_splat(0));
+    const vcomplex one = c_make(v_splat(1), v_splat(0));
     vcomplex above = one, below = one;
     pf_ramped_weights weights;
     weights.at[PF_HALO] = c_make(plain.at[PF_HALO], v_splat(0));
