@@ -7,7 +7,6 @@
 /* A block of a tile and of its mirror, this long or less, stays in the first-level cache. */
 #define CACHED_VECTORS (1024 / PF_LANES)
 #define HALF (PF_LANES / 2)
-#define LAG 4
 
 typedef struct {
     const pf_diffraction *plan;
@@ -35,25 +34,22 @@ PF_INLINE void find_factors_in(pf_regime regime, bool tilted, const crossing *c,
                                vfloat ky2, group_factors *restrict group) {
     const pf_diffraction *plan = c->plan;
     const float nx = (float)plan->nx;
-    const int width = PF_LANES == 1 ? 1 : plan->width;
     vfloat kperp2[PF_LANES], turns[PF_LANES];
-    /* The sines lag behind their phases, so that the divider and the multipliers work together. */
-    for (int j = 0; j < width + LAG; j++) {
-        if (j < width) {
-            const vfloat mode = k1 + plan->m_k2[j], folded = v_min(mode, nx - mode);
-            kperp2[j] = folded * folded * plan->kx_unit2 + ky2;
-            if (tilted) {
-                const vfloat negative =
-                    v_min(v_max(2.0f * mode - (nx - 1), v_splat(0)), v_splat(1));
-                kperp2[j] += (mode - negative * nx) * (plan->kx_unit * c->twice_kx);
-            }
-            turns[j] = propagator_turns(c->propagator, regime, kperp2[j]);
+    const pf_propagator propagator = c->propagator;
+    /* The stages are apart, so that a processor overlaps their long chains. */
+    PF_UNROLLED for (int j = 0; j < PF_LANES; j++) {
+        const vfloat mode = k1 + plan->m_k2[j], folded = v_min(mode, nx - mode);
+        kperp2[j] = folded * folded * plan->kx_unit2 + ky2;
+        if (tilted) {
+            const vfloat negative = v_min(v_max(2.0f * mode - (nx - 1), v_splat(0)), v_splat(1));
+            kperp2[j] += (mode - negative * nx) * (plan->kx_unit * c->twice_kx);
         }
-        if (j >= LAG)
-            group->factor[j - LAG] = c_turn(turns[j - LAG]);
     }
-    for (int j = 0; regime == PF_EVANESCENT && j < width; j++) {
-        const vfloat e = propagator_decay_less_one(c->propagator, kperp2[j]);
+    PF_UNROLLED for (int j = 0; j < PF_LANES; j++) turns[j] =
+        propagator_turns(propagator, regime, kperp2[j]);
+    PF_UNROLLED for (int j = 0; j < PF_LANES; j++) group->factor[j] = c_turn(turns[j]);
+    for (int j = 0; regime == PF_EVANESCENT && j < PF_LANES; j++) {
+        const vfloat e = propagator_decay_less_one(propagator, kperp2[j]);
         group->factor[j] = c_scale(group->factor[j], 1.0f + e);
         group->loss[j] = -e * (2.0f + e);
     }
@@ -176,7 +172,7 @@ static void propagate_group(crossing *c, float *group, const group_factors *f, b
 /* In a banded plane, asks for the group of a tile that starts at row y. */
 PF_INLINE void prefetch_group(const pf_workspace *w, int64_t tile, int64_t y) {
     const pf_sequence row = pf_row_of_tiles(w, y);
-    for (int i = 0; i < PF_LANES * PF_LANES; i += PF_CACHE_LINE_FLOATS)
+    for (int i = 0; i < PF_LANES * PF_LANES; i += PF_LINE_FLOATS)
         pf_prefetch(row.at + tile * row.step + i, row.pitch);
 }
 

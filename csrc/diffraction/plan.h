@@ -74,11 +74,10 @@ static inline pf_sequence pf_row_of_tiles(const pf_workspace *w, int64_t y) {
                          band ? w->pitch : zones};
 }
 
-/* Asks for a cache line of real parts and one of imaginary parts, into the second-level cache. */
-#define PF_CACHE_LINE_FLOATS 16
+/* Asks for a cache line of real parts and one of imaginary parts. */
 PF_INLINE void pf_prefetch(const float *at, int64_t pitch) {
-    __builtin_prefetch(at, 0, 2);
-    __builtin_prefetch(at + pitch, 0, 2);
+    PF_PREFETCH(at);
+    PF_PREFETCH(at + pitch);
 }
 
 /* Step 1 and its inverse. */

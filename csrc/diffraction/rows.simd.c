@@ -14,11 +14,24 @@ PF_INLINE void prefetch_row(const pf_workspace *w, int64_t y) {
     const int64_t nx = w->plan->nx;
     if (y < 0 || y >= w->plan->ny)
         return;
-    for (int64_t at = y * nx; at < (y + 1) * nx; at += PF_CACHE_LINE_FLOATS)
+    for (int64_t at = y * nx; at < (y + 1) * nx; at += PF_LINE_FLOATS)
         pf_prefetch(w->plane + at, w->pitch);
 }
 
+/* Takes all the rows at once if each is one butterfly, and returns whether they are. */
+static bool took_short_rows(const pf_workspace *w, bool inverse) {
+    const pf_diffraction *plan = w->plan;
+    if (plan->along.stage_count > 1 || plan->width < PF_LANES || plan->banded)
+        return false;
+    const pf_sequence rows = {w->plane, PF_LANES, w->pitch}, modes = pf_row_of_tiles(w, 0);
+    PF_VARIANT(pf_transform_short)((int)plan->along.length, inverse, plan->ny, plan->nx, &rows,
+                                   &modes, inverse ? plan->scaled_twiddles : plan->lane_twiddles);
+    return true;
+}
+
 void PF_VARIANT(pf_rows_forward)(const pf_workspace *w) {
+    if (took_short_rows(w, false))
+        return;
     const pf_diffraction *plan = w->plan;
     const int64_t m = plan->along.length, nx = plan->nx, pitch = w->pitch;
     float *work = w->scratch + plan->tile_vectors * PF_PACKED, *copy = work + m * PF_PACKED;
@@ -39,6 +52,8 @@ void PF_VARIANT(pf_rows_forward)(const pf_workspace *w) {
 
 /* From the last row to the first, so that a band overwrites only tiles that have been read. */
 void PF_VARIANT(pf_rows_inverse)(const pf_workspace *w) {
+    if (took_short_rows(w, true))
+        return;
     const pf_diffraction *plan = w->plan;
     const int64_t m = plan->along.length, nx = plan->nx, pitch = w->pitch;
     float *work = w->scratch + plan->tile_vectors * PF_PACKED, *copy = work + m * PF_PACKED;

@@ -55,6 +55,12 @@ void PF_VARIANT(pf_transform_forward)(const pf_transform *transform, const pf_se
                                       const pf_sequence *modes, const float *factors, float *work);
 void PF_VARIANT(pf_transform_inverse)(const pf_transform *transform, const pf_sequence *zones,
                                       const pf_sequence *modes, const float *factors, float *work);
+
+/* The same for `count` transforms of one stage, which are too short to be worth a call each. Their
+ * zones lie `gap` floats apart, and their modes one packed element apart. */
+void PF_VARIANT(pf_transform_short)(int radix, bool inverse, int64_t count, int64_t gap,
+                                    const pf_sequence *zones, const pf_sequence *modes,
+                                    const float *factors);
 #endif
 
 #endif

@@ -2,6 +2,8 @@
 #include "diffraction/transform.h"
 #include "diffraction/butterflies.h"
 
+enum { AHEAD = 8 }; /* short rows that are asked for before their turn */
+
 PF_INLINE pf_sequence packed_at(float *at) { return (pf_sequence){at, PF_PACKED, PF_LANES}; }
 
 PF_INLINE pf_sequence starting_at(pf_sequence s, int64_t first, int64_t span) {
@@ -60,6 +62,17 @@ PF_INLINE void last_stage(int radix, bool inverse, int64_t length, pf_sequence z
                 true, factors + j * PF_PACKED);
 }
 
+PF_INLINE void short_rows(int radix, bool inverse, int64_t count, int64_t gap, pf_sequence zones,
+                          pf_sequence modes, const float *factors) {
+    for (; count > 0; count--, zones.at += gap, modes.at += PF_PACKED) {
+        for (int at = 0; !inverse && at < radix * PF_LANES; at += PF_LINE_FLOATS) {
+            PF_PREFETCH(zones.at + AHEAD * gap + at);
+            PF_PREFETCH(zones.at + AHEAD * gap + at + zones.pitch);
+        }
+        connect(radix, inverse, zones, modes, false, NULL, true, factors);
+    }
+}
+
 #define RADIX_CASE(radix, loop, ...)                                                               \
     case radix:                                                                                    \
         loop(radix, __VA_ARGS__);                                                                  \
@@ -102,4 +115,13 @@ void PF_VARIANT(pf_transform_inverse)(const pf_transform *transform, const pf_se
         PF_VARIANT(pf_stage_inverse)(first + s, transform->length, work);
     if (first != last)
         WITH_RADIX(first->radix, twiddled_block, true, first, *zones, packed_at(work))
+}
+
+void PF_VARIANT(pf_transform_short)(int radix, bool inverse, int64_t count, int64_t gap,
+                                    const pf_sequence *zones, const pf_sequence *modes,
+                                    const float *factors) {
+    if (inverse)
+        WITH_RADIX(radix, short_rows, true, count, gap, *zones, *modes, factors)
+    else
+        WITH_RADIX(radix, short_rows, false, count, gap, *zones, *modes, factors)
 }
