@@ -42,8 +42,8 @@ PF_INLINE void find_fluxes(pf_carrier pump, const pf_passage *daughter, pf_stran
 /* One plasma wave along a strand, in the course of a step. */
 typedef struct {
     const pf_plasma_wave *wave;
-    pf_table table;
-    float *states; /* of the strand's first zone */
+    const float *coefficients; /* of the strand's first zone, as are the `states` */
+    float *states;
     int64_t pitch;
     pf_strand_values start, met;   /* N as the step begins, and as the light meets it */
     pf_strand_values push;         /* -i g dt a_0 conj(a_1), summed over its couplings */
@@ -54,18 +54,31 @@ typedef struct {
     bool is_mild; /* whether every pole decays by under PF_MILD_DECAY in a step */
 } pf_wave_step;
 
+PF_INLINE pf_table wave_table(const pf_wave_step *step, pf_strand s) {
+    const pf_table table = {step->coefficients, step->pitch, s.kind.uniform};
+    return table;
+}
+
 /* nu s_p dt of a pole in zone j. */
-PF_INLINE vcomplex pole_decay(const pf_wave_step *step, int j, int pole) {
-    return c_scale(of_pole(&step->shapes, j, pole, PF_RATE), table_at(step->table, PF_DAMPING, j));
+PF_INLINE vcomplex pole_decay(const pf_wave_step *step, pf_strand s, int j, int pole) {
+    return c_scale(of_pole(&step->shapes, j, pole, PF_RATE),
+                   table_at(wave_table(step, s), PF_DAMPING, j));
+}
+
+/* The state of a pole in zone j, taking the poles from the last to the first. `rest` starts as N.
+ */
+PF_INLINE vcomplex take_state(const pf_wave_step *step, int pole, int j, vcomplex *rest) {
+    if (pole == 0)
+        return *rest;
+    const float *from = step->states + 2 * pole * step->pitch;
+    const vcomplex state = c_load(from + j * PF_STRAND_GAP, step->pitch);
+    *rest = c_sub(*rest, state);
+    return state;
 }
 
 /* From the last to the first. */
-#ifdef __CUDACC__
 #define PF_EACH_POLE(pole, count)                                                                  \
-    PF_UNROLL for (int pole = PF_MAX_POLES - 1; pole >= 0; pole--) if (pole < (count))
-#else
-#define PF_EACH_POLE(pole, count) for (int pole = (count) - 1; pole >= 0; pole--)
-#endif
+    PF_UNROLL_ALWAYS for (int pole = PF_MAX_POLES - 1; pole >= 0; pole--) if (pole < (count))
 
 /* With every pole mild, the share is linear in the damping. */
 PF_INLINE void find_mild_shares(pf_wave_step *step, pf_strand s) {
@@ -77,19 +90,25 @@ PF_INLINE void find_mild_shares(pf_wave_step *step, pf_strand s) {
         damped += mild_taken_share(residue, of_pole(&step->shapes, 0, pole, PF_RATE));
     }
     PF_EACH_ZONE(j, s) {
-        step->share[j] = undamped + (damped - undamped) * table_at(step->table, PF_DAMPING, j);
+        step->share[j] =
+            undamped + (damped - undamped) * table_at(wave_table(step, s), PF_DAMPING, j);
     }
 }
 
 PF_INLINE void find_shares(pf_wave_step *step, pf_strand s, bool and_damped) {
     PF_EACH_OWN(j, s) {
+        const vfloat damping = table_at(wave_table(step, s), PF_DAMPING, j);
         vfloat share = v_splat(0);
         vcomplex damped = c_make(share, share);
         PF_EACH_POLE(pole, step->wave->poles) {
-            const vcomplex met = met_share(pole_decay(step, j, pole));
-            share += taken_share(of_pole(&step->shapes, j, pole, PF_RESIDUE), met);
+            const vcomplex below = met_divisor(of_pole(&step->shapes, j, pole, PF_RATE), damping);
+            const vcomplex residue = of_pole(&step->shapes, j, pole, PF_RESIDUE);
+            const vfloat per_norm = 1.0f / c_norm(below);
+            share += c_mul_conj(residue, below).re * per_norm;
             if (and_damped)
-                damped = c_add_product(damped, of_pole(&step->shapes, j, pole, PF_NOISE), met);
+                damped = c_add(damped,
+                               c_scale(c_mul_conj(of_pole(&step->shapes, j, pole, PF_NOISE), below),
+                                       per_norm));
         }
         step->share[j] = share;
         if (and_damped)
@@ -101,16 +120,17 @@ PF_INLINE void begin_wave(pf_wave_step *step, const pf_light *light, const pf_pl
                           pf_strand s) {
     step->wave = wave;
     step->pitch = light->pitch;
-    step->table = plane_table(wave->coefficients, PF_WAVE_ROWS, light->pitch, s);
+    step->coefficients = plane_table(wave->coefficients, PF_WAVE_ROWS, light->pitch, s).values;
     step->states = wave->amplitude + s.z * 2 * wave->poles * light->pitch + s.first;
     load_strand(step->states, light->pitch, s, step->start);
     const bool only_meets = s.kind.mode == PF_UP && s.kind.star && light->forward_lights == 1;
     if (only_meets)
-        find_shapes(&step->shapes, wave, step->table, s, PF_NOISE);
+        find_shapes(&step->shapes, wave, wave_table(step, s), s, PF_NOISE);
     else
-        find_shapes(&step->shapes, wave, step->table, s,
+        find_shapes(&step->shapes, wave, wave_table(step, s), s,
                     s.kind.plain && !s.kind.traps ? PF_DAMPED : PF_POLE_NUMBERS);
-    step->is_mild = all_decay_less(&step->shapes, wave->poles, step->table, s, PF_MILD_DECAY);
+    step->is_mild =
+        all_decay_less(&step->shapes, wave->poles, wave_table(step, s), s, PF_MILD_DECAY);
     if (!only_meets && depositing(light, s))
         find_shares(step, s, true);
     else if (step->is_mild)
@@ -159,26 +179,35 @@ PF_INLINE pf_arrival arrival(pf_strand_values pump[], pf_strand_values daughter[
     return found;
 }
 
-/* Finds the N that the light meets in zone j: met = start + share (push - extra met). The push
- * depends on `met` through the scattering, and is taken to first order in it. */
-PF_INLINE void meet_wave(pf_wave_step *step, pf_strand s, int j, pf_arrival light) {
+typedef struct {
+    vcomplex above;
+    vfloat below;
+} pf_quotient;
+
+/* The N that the light meets in zone j: met = start + share (push - extra met). The push
+ * depends on `met` through the scattering, and is taken to first order in it. A plain strand
+ * needs only the quotient; any other also keeps its value. */
+PF_INLINE pf_quotient meet_wave(pf_wave_step *step, pf_strand s, int j, pf_arrival light) {
     const vfloat share = step->share[owner(s, j)];
-    const vfloat drive = table_at(step->table, PF_DRIVE, j) * share;
+    const vfloat drive = table_at(wave_table(step, s), PF_DRIVE, j) * share;
     const vcomplex known = c_add(step->start[j], push_of(light.beat, drive));
     vfloat divisor = v_max(1.0f - drive * light.lead, v_splat(0.5f));
     if (saturates(step, s)) {
         const vfloat most =
-            table_at(step->table, PF_DAMPING, j) * step->wave->saturation * c_norm(known);
+            table_at(wave_table(step, s), PF_DAMPING, j) * step->wave->saturation * c_norm(known);
         const vfloat guess = divisor + share * most;
         step->extra[j] = most / (guess * guess);
         divisor += share * step->extra[j];
     }
-    step->met[j] = c_scale(known, 1.0f / divisor);
+    if (!s.kind.plain || s.kind.traps)
+        step->met[j] = c_scale(known, 1.0f / divisor);
+    const pf_quotient met = {known, divisor};
+    return met;
 }
 
 /* Sets zone j's push from a_0 conj(a_1) in mid-zone. Saturation damps N as a push against it. */
 PF_INLINE void push_wave(pf_wave_step *step, pf_strand s, int j, vcomplex beat) {
-    step->push[j] = push_of(beat, table_at(step->table, PF_DRIVE, j));
+    step->push[j] = push_of(beat, table_at(wave_table(step, s), PF_DRIVE, j));
     if (saturates(step, s))
         step->push[j] = c_sub(step->push[j], c_scale(step->met[j], step->extra[j]));
 }

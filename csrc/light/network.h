@@ -20,90 +20,122 @@ PF_INLINE vcomplex matched(const pf_light *light, pf_coupling coupling, const pf
     if (!coupling.mismatch)
         return c_make(flux, v_splat(0));
     const float *row = coupling.mismatch + s.z * PF_MISMATCH_ROWS;
-    const vfloat turns = row[PF_TURNS] + row[PF_LAG] * table_at(step->table, PF_DETUNING, j);
+    const vfloat turns =
+        row[PF_TURNS] + row[PF_LAG] * table_at(wave_table(step, s), PF_DETUNING, j);
     const vfloat own = inverse_mean_index(light->lights[coupling.pump].carrier,
                                           light->lights[coupling.daughter].carrier, density);
     return c_scale(c_turn(turns), own * row[PF_KEPT]);
 }
 
-/* Each stage is a short loop of its own, as in a star. A wave's one coupling stays in the frame of
- * its two rays from the first stage to the last. Several may share a light wave, and so may not. */
-PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s,
-                           const pf_strand_medium *medium, pf_all_light b, vfloat tally[]) {
-    const pf_plasma_wave *wave = &light->waves[index];
-    const pf_coupling *const couplings = light->couplings + wave->first_coupling;
-    if (!is_present(light, couplings[0], s))
-        return;
-    const bool advance = advances(s.kind.mode, index < light->forward_waves);
-    const bool several = wave->coupling_count > 1;
-    const pf_passage passage = begin_passage(light, &light->lights[couplings[0].daughter],
-                                             is_forward(light, couplings[0].daughter), s, medium);
-    const vcomplex zero = c_make(v_splat(0), v_splat(0));
-    const float coupling = light->coupling * wave->length;
-    vfloat fluxes[PF_STRAND_ZONES], photons = v_splat(0);
-    pf_arrival all[PF_STRAND_ZONES];
-    pf_strand_values beats;
+/* One plasma wave, and what its couplings share along a strand. */
+typedef struct {
     pf_wave_step step;
-    begin_wave(&step, light, wave, s);
-    find_fluxes(wave->upper, &passage, s, fluxes);
-    PF_UNROLL for (int j = 0; j < PF_STRAND_ZONES; j++) {
-        all[j].beat = beats[j] = zero;
-        all[j].lead = v_splat(0);
+    const pf_coupling *couplings;
+    pf_table medium;
+    float coupling; /* pf_light's, over the wave's length */
+    vfloat fluxes[PF_STRAND_ZONES];
+    pf_arrival arrivals[PF_STRAND_ZONES]; /* summed over the couplings, as are the `beats` */
+    pf_strand_values beats;
+} pf_scattering;
+
+/* Adds what this coupling's light, as it enters each zone, would do to the wave. */
+PF_INLINE void add_arrivals(const pf_light *light, pf_scattering *all, pf_coupling pair,
+                            const pf_overlap *o, pf_strand s, pf_all_light b) {
+    PF_EACH_ZONE(j, s) {
+        const vfloat density = table_at(all->medium, PF_DENSITY, j);
+        const vcomplex match =
+            matched(light, pair, &all->step, s, j, density, all->fluxes[owner(s, j)]);
+        const pf_arrival one = pair_arrival(b[pair.pump], b[pair.daughter], o, s, j);
+        all->arrivals[j].beat = c_add(all->arrivals[j].beat, c_mul_conj(one.beat, match));
+        all->arrivals[j].lead += one.lead * c_norm(match) * (density * all->coupling);
     }
-    for (int c = 0; c < wave->coupling_count; c++) {
-        const pf_coupling pair = couplings[c];
+}
+
+/* Scatters this coupling's light off the wave, and adds its beat. Returns the photons scattered. */
+PF_INLINE vfloat scatter_pair(const pf_light *light, pf_scattering *all, pf_coupling pair,
+                              const pf_overlap *o, pf_strand s, pf_all_light b) {
+    vfloat photons = v_splat(0);
+    PF_EACH_ZONE(j, s) {
+        const vfloat density = table_at(all->medium, PF_DENSITY, j);
+        const vcomplex match =
+            matched(light, pair, &all->step, s, j, density, all->fluxes[owner(s, j)]);
+        vcomplex ripple = all->step.met[j];
+        if (o->at[PF_PROMPT] != 0) {
+            const vfloat prompt = o->at[PF_PROMPT] / (density + o->at[PF_SCREENING]);
+            ripple = c_add(ripple, c_scale(all->arrivals[j].beat, prompt));
+        }
+        const vcomplex h = c_scale(c_mul(ripple, match), density * all->coupling);
+        const vcomplex beat = pair_exchange(b[pair.pump], b[pair.daughter], o, s, j, h, &photons);
+        all->beats[j] = c_add(all->beats[j], c_mul_conj(beat, match));
+    }
+    return 4.0f * photons;
+}
+
+/* Finds the wave that the light meets, scatters the light off it, and sets its push. Returns the
+ * photons scattered. A wave's one coupling stays in the frame of its two rays from the first stage
+ * to the last. Several may share a light wave, and so may not. */
+PF_INLINE vfloat scatter_pairs(const pf_light *light, pf_scattering *all, pf_strand s,
+                               pf_all_light b) {
+    const int count = all->step.wave->coupling_count;
+    vfloat photons = v_splat(0);
+    PF_UNROLL for (int j = 0; j < PF_STRAND_ZONES; j++) {
+        all->arrivals[j].beat = all->beats[j] = c_make(v_splat(0), v_splat(0));
+        all->arrivals[j].lead = v_splat(0);
+    }
+    for (int c = 0; c < count; c++) {
+        const pf_coupling pair = all->couplings[c];
         if (!is_present(light, pair, s))
             continue;
         const pf_overlap o = overlap_of(pair, s);
         turn_pair(pair, &o, s, 1, b);
-        PF_EACH_ZONE(j, s) {
-            const vfloat density = table_at(passage.medium, PF_DENSITY, j);
-            const vcomplex match = matched(light, pair, &step, s, j, density, fluxes[owner(s, j)]);
-            const pf_arrival one = pair_arrival(b[pair.pump], b[pair.daughter], &o, s, j);
-            all[j].beat = c_add(all[j].beat, c_mul_conj(one.beat, match));
-            all[j].lead += one.lead * c_norm(match) * (density * coupling);
-        }
-        if (several)
+        add_arrivals(light, all, pair, &o, s, b);
+        if (count > 1)
             turn_pair(pair, &o, s, -1, b);
     }
-    PF_EACH_ZONE(j, s) { meet_wave(&step, s, j, all[j]); }
-    for (int c = 0; c < wave->coupling_count; c++) {
-        const pf_coupling pair = couplings[c];
+    PF_EACH_ZONE(j, s) { meet_wave(&all->step, s, j, all->arrivals[j]); }
+    for (int c = 0; c < count; c++) {
+        const pf_coupling pair = all->couplings[c];
         if (!is_present(light, pair, s))
             continue;
         const pf_overlap o = overlap_of(pair, s);
-        if (several)
+        if (count > 1)
             turn_pair(pair, &o, s, 1, b);
-        PF_EACH_ZONE(j, s) {
-            const vfloat density = table_at(passage.medium, PF_DENSITY, j);
-            const vcomplex match = matched(light, pair, &step, s, j, density, fluxes[owner(s, j)]);
-            vcomplex ripple = step.met[j];
-            if (o.at[PF_PROMPT] != 0) {
-                const vfloat prompt = o.at[PF_PROMPT] / (density + o.at[PF_SCREENING]);
-                ripple = c_add(ripple, c_scale(all[j].beat, prompt));
-            }
-            const vcomplex h = c_scale(c_mul(ripple, match), density * coupling);
-            const vcomplex beat = pair_exchange(b[pair.pump], b[pair.daughter], &o, s, j, h);
-            photons += scattered_photons(h, beat);
-            beats[j] = c_add(beats[j], c_mul_conj(beat, match));
-        }
+        photons += scatter_pair(light, all, pair, &o, s, b);
         turn_pair(pair, &o, s, -1, b);
     }
-    PF_EACH_ZONE(j, s) { push_wave(&step, s, j, beats[j]); }
+    PF_EACH_ZONE(j, s) { push_wave(&all->step, s, j, all->beats[j]); }
+    return photons;
+}
+
+PF_INLINE void scatter_off(const pf_light *light, int index, pf_strand s,
+                           const pf_strand_medium *medium, pf_all_light b, vfloat tally[]) {
+    const pf_plasma_wave *wave = &light->waves[index];
+    const pf_coupling first = light->couplings[wave->first_coupling];
+    if (!is_present(light, first, s))
+        return;
+    const bool advance = advances(s.kind.mode, index < light->forward_waves);
+    const pf_light_wave *const daughter = &light->lights[first.daughter];
+    const pf_passage passage =
+        begin_passage(light, daughter, is_forward(light, first.daughter), s, medium);
+    pf_scattering all;
+    all.couplings = light->couplings + wave->first_coupling;
+    all.medium = passage.medium;
+    all.coupling = light->coupling * wave->length;
+    begin_wave(&all.step, light, wave, s);
+    find_fluxes(wave->upper, &passage, s, all.fluxes);
+    const vfloat photons = scatter_pairs(light, &all, s, b);
     if (depositing(light, s) && (advance || s.kind.mode == PF_OBSERVE))
-        PF_EACH_ZONE(j, s) { deposit_damped(light, &step, passage.medium, s, j); }
-    if (advance) {
-        advance_wave(light, &step, s);
-        if (s.kind.mode == PF_DOWN && wave->turns_light) {
-            float *const kept = light->lights[couplings[0].daughter].kept;
-            turn_kept(kept + s.z * light_plane(light) + s.first, &step, s);
-        }
-        tally[PF_TO_WAVES] += photons * (wave->upper.frequency - wave->lower.frequency);
-        if (wave->tally > 0)
-            tally[wave->tally] += photons;
-        else if (wave->tally < 0)
-            tally[-wave->tally] -= photons;
-    }
+        PF_EACH_ZONE(j, s) { deposit_damped(light, &all.step, passage.medium, s, j); }
+    if (!advance)
+        return;
+    advance_wave(light, &all.step, s);
+    if (s.kind.mode == PF_DOWN && wave->turns_light)
+        turn_kept(daughter->kept + s.z * light_plane(light) + s.first, &all.step, s);
+    tally[PF_TO_WAVES] += photons * (wave->upper.frequency - wave->lower.frequency);
+    if (wave->tally > 0)
+        tally[wave->tally] += photons;
+    else if (wave->tally < 0)
+        tally[-wave->tally] -= photons;
 }
 
 /* Passes the beams' light, or else all the other light, through the medium. */

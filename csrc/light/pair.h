@@ -57,15 +57,18 @@ PF_INLINE pf_arrival pair_arrival(pf_strand_values pump[], pf_strand_values daug
     return found;
 }
 
-/* As `exchange`, likewise. Returns b_0 . conj(b_1) in mid-zone. */
+/* As `exchange`, likewise. Returns b_0 . conj(b_1) in mid-zone, and adds to `photons`. */
 PF_INLINE vcomplex pair_exchange(pf_strand_values pump[], pf_strand_values daughter[],
-                                 const pf_overlap *o, pf_strand s, int j, vcomplex h) {
+                                 const pf_overlap *o, pf_strand s, int j, vcomplex h,
+                                 vfloat *photons) {
     vcomplex beat = c_make(v_splat(0), v_splat(0));
     PF_EACH_POLARISATION(p, s) {
         const vfloat factor = v_splat(o->at[PF_FIRST_FACTOR + p]);
-        const pf_exchange out = exchange(pump[p][j], daughter[p][j], c_scale(h, factor));
+        const pf_exchange out =
+            exchange(pump[p][j], daughter[p][j], rotation_by(c_scale(h, factor), v_splat(1)));
         pump[p][j] = out.pump;
         daughter[p][j] = out.daughter;
+        *photons += out.photons;
         beat = c_add(beat, c_scale(out.beat, factor));
     }
     return beat;

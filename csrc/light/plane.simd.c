@@ -20,12 +20,10 @@ PF_INLINE void interact(const pf_light *light, pf_kind kind, int64_t z, float *r
         const int64_t stop = start + SUMMED_ZONES < zones ? start + SUMMED_ZONES : zones;
         for (int t = 0; t < tallies; t++)
             tally[t] = v_splat(0);
-        for (int64_t span = start; span < stop; span += PF_STRAND_SPAN)
-            for (int64_t first = span; first < span + PF_STRAND_GAP && first < stop;
-                 first += PF_LANES) {
-                const int count = strand_count(zones, first);
-                interact_strand(light, (pf_strand){kind, block, z, first, count, record}, tally);
-            }
+        for (int64_t first = start; first < stop; first += PF_STRAND_SPAN) {
+            const int count = strand_count(zones, first);
+            interact_strand(light, (pf_strand){kind, block, z, first, count, record}, tally);
+        }
         if (kind.mode != PF_OBSERVE)
             for (int t = 0; t < tallies; t++)
                 light->tallies[z * tallies + t] += across_lanes(tally[t]);

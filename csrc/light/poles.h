@@ -18,8 +18,8 @@
  * third order, whose exp(-z) never amplifies and tends to 0 for a large z. */
 PF_INLINE vcomplex mean_decay(vcomplex z) {
     const vcomplex above = c_make(1.0f + z.re * (1.0f / 6), z.im * (1.0f / 6));
-    const vcomplex below = c_mul(z, c_make(above.re - 1.0f / 3, above.im));
-    const vcomplex whole = c_make(below.re + 1.0f, below.im);
+    const vcomplex whole = c_make(1.0f + z.re * (above.re - 1.0f / 3) - z.im * above.im,
+                                  z.im * (2.0f / 3 + z.re * (1.0f / 3)));
     return c_scale(c_mul_conj(above, whole), 1.0f / c_norm(whole));
 }
 
@@ -48,41 +48,44 @@ PF_INLINE vcomplex push_of(vcomplex beat, vfloat drive) {
     return c_make(drive * beat.im, -drive * beat.re);
 }
 
-/* How much of a step's push a state has taken when the light meets it. `decay` is nu s_p dt. It is
- * a half for a narrow pole, and falls so that the steady response on the pole is exact. */
-PF_INLINE vcomplex met_share(vcomplex decay) {
-    const vcomplex below = c_make(2.0f + decay.re * (1.0f / 3), decay.im * (1.0f / 3));
-    return c_scale(c_make(below.re, -below.im), 1.0f / c_norm(below));
+/* A state has taken 1 over this of a step's push when the light meets it. That is a half for a
+ * narrow pole, and falls so that the steady response on the pole is exact. N takes the real part of
+ * that share of each residue. `rate` is s_p, and `damping` is nu dt. */
+PF_INLINE vcomplex met_divisor(vcomplex rate, vfloat damping) {
+    const vfloat third = damping * (1.0f / 3);
+    return c_make(2.0f + third * rate.re, third * rate.im);
 }
 
 PF_INLINE vfloat mild_taken_share(vcomplex residue, vcomplex decay) {
     return residue.re * (0.5f - decay.re * (1.0f / 12)) + residue.im * (decay.im * (1.0f / 12));
 }
 
-/* The real part of that share of a pole's residue. */
-PF_INLINE vfloat taken_share(vcomplex residue, vcomplex share) {
-    return residue.re * share.re - residue.im * share.im;
-}
+typedef struct {
+    vcomplex decay, mean; /* nu s_p dt, and its mean_decay */
+} pf_pole_step;
 
-/* A state, with its push, after a step. `decay` is nu s_p dt, `mean` its mean_decay, and `turned`
- * is turned_by(detuning). The kick acts evenly through the step, so a broad pole keeps little of
- * it. */
-PF_INLINE vcomplex stepped(vcomplex pushed, vcomplex kick, vcomplex decay, vcomplex mean,
-                           vcomplex turned) {
-    const vcomplex left = c_add_product(pushed, mean, c_sub_product(kick, decay, pushed));
+/* A state, with its push, after a step. `turned` is turned_by(detuning). The kick acts evenly
+ * through the step, so a broad pole keeps little of it. */
+PF_INLINE vcomplex stepped(vcomplex pushed, vcomplex kick, pf_pole_step by, vcomplex turned) {
+    const vcomplex left = c_add_product(pushed, by.mean, c_sub_product(kick, by.decay, pushed));
     return c_sub_product(left, turned, left);
 }
 
-/* The same step for many zones that have one decay and one turn: a state with its push loses the
- * share `lost` of itself, and gains `kept` times the kick. */
+/* The same step for many zones that have one decay, one turn and one n_p: a state with its push
+ * loses the share `lost` of itself, and gains `kept` times the zone's kick. */
 typedef struct {
+    pf_pole_step own;
     vcomplex lost, kept;
 } pf_shared_step;
 
-PF_INLINE pf_shared_step shared_step(vcomplex decay, vcomplex mean, vcomplex turned) {
-    const vcomplex kept = c_sub_product(mean, turned, mean);
-    const pf_shared_step step = {c_add_product(turned, kept, decay), kept};
+PF_INLINE pf_shared_step shared_step(pf_pole_step by, vcomplex turned, vcomplex noise) {
+    const vcomplex kept = c_sub_product(by.mean, turned, by.mean);
+    const pf_shared_step step = {by, c_add_product(turned, kept, by.decay), c_mul(kept, noise)};
     return step;
+}
+
+PF_INLINE vcomplex stepped_alike(vcomplex pushed, vcomplex kick, const pf_shared_step *by) {
+    return c_sub_product(c_add_product(pushed, by->kept, kick), by->lost, pushed);
 }
 
 /* The quanta that damping takes in a step, in the units of |b|^2: one for each photon that the wave

@@ -18,32 +18,33 @@ PF_INLINE vfloat couple_strand(const pf_light *light, int daughter, const pf_pas
     const pf_plasma_wave *wave = &light->waves[daughter - 1];
     const int64_t pitch = light->pitch;
     const bool observing = s.kind.mode == PF_OBSERVE;
-    vfloat flux[PF_STRAND_ZONES], strength[PF_STRAND_ZONES];
+    vfloat flux[PF_STRAND_ZONES];
+    pf_rotation rotations[PF_STRAND_ZONES];
     vfloat photons = v_splat(0);
     pf_wave_step step;
     find_fluxes(wave->upper, passage, s, flux);
     begin_wave(&step, light, wave, s);
-    PF_EACH_OWN(j, s) {
-        strength[j] = table_at(passage->medium, PF_DENSITY, j) * light->coupling * flux[j];
-    }
+    const float coupling = light->coupling;
     PF_EACH_ZONE(j, s) {
-        const int own = owner(s, j);
-        meet_wave(&step, s, j, arrival(laser, scattered, s, j, flux[own], strength[own]));
+        const vfloat own = flux[owner(s, j)];
+        const vfloat strength = table_at(passage->medium, PF_DENSITY, j) * coupling * own;
+        const pf_quotient met =
+            meet_wave(&step, s, j, arrival(laser, scattered, s, j, own, strength));
+        rotations[j] = rotation_by(c_scale(met.above, strength), met.below);
     }
     PF_EACH_ZONE(j, s) {
         if (!advance)
             fetch_ahead(step.states, 2, pitch, j);
-        const vcomplex h = c_scale(step.met[j], strength[owner(s, j)]);
-        vcomplex beat = h;
+        vcomplex beat;
         PF_EACH_POLARISATION(p, s) {
-            const pf_exchange out = exchange(laser[p][j], scattered[p][j], h);
+            const pf_exchange out = exchange(laser[p][j], scattered[p][j], rotations[j]);
+            photons += out.photons;
             laser[p][j] = out.pump;
             scattered[p][j] = out.daughter;
             beat = p ? c_add(beat, out.beat) : out.beat;
             if (observing && light->observed == daughter)
                 c_store(light_at(s.record + s.first, pitch, p, j), pitch, out.mean_daughter);
         }
-        photons += scattered_photons(h, beat);
         push_wave(&step, s, j, c_scale(beat, flux[owner(s, j)]));
     }
     if (depositing(light, s) && (advance || observing))
@@ -53,7 +54,7 @@ PF_INLINE vfloat couple_strand(const pf_light *light, int daughter, const pf_pas
     advance_wave(light, &step, s);
     if (s.kind.mode == PF_DOWN)
         turn_kept(kept, &step, s);
-    return photons;
+    return 4.0f * photons;
 }
 
 /* Whether the scattered light is under a millionth of the laser, both as it enters each zone and as

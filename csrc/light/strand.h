@@ -1,18 +1,22 @@
-/* A strand: up to eight zones of a plane, 16 apart, in each lane; and its reads and writes.
+/* A strand: the zones of a plane that go through each stage together; and its reads and writes.
  * The CPU and the GPU both compile this file.
  *
- * A strand is what one call of the noise generator serves. Sixteen of them interleave to cover 128
- * zones, so the noise is the same for any lane count. */
+ * On a CPU it is 128 neighbouring zones, as so many vectors. On a GPU it is up to eight zones, 16
+ * apart, so that neighbouring threads read neighbouring zones. */
 #ifndef PF_STRAND_H
 #define PF_STRAND_H
 
 #include "light/light.h"
+#include "light/noise.h"
 #include "vector/complex.h"
-#if !defined(__CUDACC__) && PF_LANES > 1
-#include "vector/masks.h"
-#endif
+#include "vector/under.h"
 
-enum { PF_STRAND_ZONES = 8, PF_STRAND_GAP = 16, PF_STRAND_SPAN = 128 };
+#ifdef __CUDACC__
+enum { PF_STRAND_GAP = PF_NOISE_GAP };
+#else
+enum { PF_STRAND_GAP = PF_LANES };
+#endif
+enum { PF_STRAND_SPAN = PF_NOISE_SPAN, PF_STRAND_ZONES = PF_STRAND_SPAN / PF_STRAND_GAP };
 
 /* What is known at compile time wherever a strand's functions are inlined. A plain strand is of a
  * star, and has no code for split planes, deposits, forward scatter or saturation. */
@@ -57,16 +61,6 @@ PF_INLINE int strand_count(int64_t zones, int64_t first) {
     return left < PF_STRAND_ZONES ? (int)left : (int)PF_STRAND_ZONES;
 }
 
-/* Whether every lane is under `most`. A strand then takes a short cut whose error is within
- * rounding, so it does not matter which zones share a strand. */
-PF_INLINE bool all_under(vfloat x, float most) {
-#if defined(__CUDACC__) || PF_LANES == 1
-    return !(x >= most);
-#else
-    return !lane_bits(x >= most);
-#endif
-}
-
 /* Loading before any store keeps many reads from memory in flight at once. */
 PF_INLINE void load_strand(const float *from, int64_t pitch, pf_strand s, pf_strand_values values) {
     if (s.count == PF_STRAND_ZONES) {
@@ -85,6 +79,8 @@ PF_INLINE void load_strand(const float *from, int64_t pitch, pf_strand s, pf_str
  * or more in bursts, which a processor's own prefetching follows poorly. So each loop that is long
  * in arithmetic asks for a few of them. */
 PF_INLINE void fetch_ahead(const float *from, int rows, int64_t pitch, int j) {
+    if (j * PF_STRAND_GAP % PF_LINE_FLOATS)
+        return;
     PF_UNROLL_ALWAYS
     for (int row = 0; row < rows; row++) {
         PF_PREFETCH(from + row * pitch + j * PF_STRAND_GAP + 2 * PF_STRAND_SPAN);

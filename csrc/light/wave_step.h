@@ -6,41 +6,49 @@
 #include "light/coupling.h"
 #include "light/noise.h"
 
-PF_INLINE pf_random draw_strands(const pf_light *light, uint32_t stream, int64_t z, vuint zone) {
-    const vuint strand = zone / PF_STRAND_SPAN * PF_STRAND_GAP + zone % PF_STRAND_GAP;
-    return draw(light->seed, stream, light->step, (uint32_t)(light->first_plane + z), strand);
+PF_INLINE pf_random draw_for(const pf_light *light, uint32_t stream, int64_t z, vuint zone) {
+    const vuint eight = zone / PF_NOISE_SPAN * PF_NOISE_GAP + zone % PF_NOISE_GAP;
+    return draw(light->seed, stream, light->step, (uint32_t)(light->first_plane + z), eight);
 }
 
 PF_INLINE void draw_kicks(const pf_light *light, uint32_t stream, pf_table table, pf_strand s,
                           pf_strand_values kicks) {
     if (!s.kind.plain && light->zone_index) {
-        /* Part of a plane has other strands than the whole plane, so each zone draws for itself. */
+        /* Part of a plane has other neighbours than the whole plane, so each zone draws for itself.
+         */
         PF_EACH_ZONE(j, s) {
             const vuint zone = v_load_uint(light->zone_index + s.first + j * PF_STRAND_GAP);
-            const pf_random random = draw_strands(light, stream, s.z, zone);
-            const vuint place = zone % PF_STRAND_SPAN / PF_STRAND_GAP;
+            const pf_random random = draw_for(light, stream, s.z, zone);
+            const vuint place = zone % PF_NOISE_SPAN / PF_NOISE_GAP;
             kicks[j] = random_kick(&random, place, table_at(table, PF_KICK, j));
         }
         return;
     }
-    const uint32_t skipped = (uint32_t)(s.first % PF_STRAND_SPAN) / PF_STRAND_GAP;
-    const pf_random random = draw_strands(light, stream, s.z, (uint32_t)s.first + v_lane_index());
+    enum { DRAWS = PF_NOISE_GAP / PF_STRAND_GAP };
+    const uint32_t skipped = (uint32_t)(s.first % PF_NOISE_SPAN) / PF_NOISE_GAP;
+    pf_random random[DRAWS];
+    PF_UNROLL_ALWAYS
+    for (uint32_t i = 0; i < DRAWS; i++)
+        random[i] =
+            draw_for(light, stream, s.z, (uint32_t)s.first + i * PF_STRAND_GAP + v_lane_index());
     PF_EACH_ZONE(j, s) {
-        const vuint place = v_splat_uint(skipped + (uint32_t)j);
-        kicks[j] = random_kick(&random, place, table_at(table, PF_KICK, j));
+        const vuint place = v_splat_uint(skipped + (uint32_t)j / DRAWS);
+        kicks[j] = random_kick(&random[j % DRAWS], place, table_at(table, PF_KICK, j));
     }
 }
 
 PF_INLINE void find_turns(const pf_wave_step *step, pf_strand s, pf_strand_values turned) {
     vfloat largest = v_splat(0);
     PF_EACH_OWN(j, s) {
-        fetch_table_ahead(step->table, PF_WAVE_ROWS, j);
-        largest = v_max(largest, v_abs(table_at(step->table, PF_DETUNING, j)));
+        fetch_table_ahead(wave_table(step, s), PF_WAVE_ROWS, j);
+        largest = v_max(largest, v_abs(table_at(wave_table(step, s), PF_DETUNING, j)));
     }
     if (all_under(largest, PF_GENTLE_TURNS)) {
-        PF_EACH_OWN(j, s) { turned[j] = gently_turned_by(table_at(step->table, PF_DETUNING, j)); }
+        PF_EACH_OWN(j, s) {
+            turned[j] = gently_turned_by(table_at(wave_table(step, s), PF_DETUNING, j));
+        }
     } else {
-        PF_EACH_OWN(j, s) { turned[j] = turned_by(table_at(step->table, PF_DETUNING, j)); }
+        PF_EACH_OWN(j, s) { turned[j] = turned_by(table_at(wave_table(step, s), PF_DETUNING, j)); }
     }
 }
 
@@ -75,12 +83,12 @@ PF_INLINE void end_trapping(const pf_wave_step *step, pf_strand s, const pf_trap
     vfloat damping[PF_STRAND_ZONES], per_area[PF_STRAND_ZONES];
     pf_trapped_rates rates[PF_STRAND_ZONES];
     PF_EACH_ZONE(j, s) {
-        const vfloat peak = trapping->area[j] * table_at(step->table, PF_DAMPING, j);
+        const vfloat peak = trapping->area[j] * table_at(wave_table(step, s), PF_DAMPING, j);
         per_area[j] = s.kind.uniform && j ? per_area[0] : 1.0f / trapping->area[j];
         damping[j] = measured_damping(2.0f * peak * c_norm(trapping->damped[j]), c_norm(total[j]));
     }
     PF_EACH_ZONE(j, s) {
-        const vfloat peak = trapping->area[j] * table_at(step->table, PF_DAMPING, j);
+        const vfloat peak = trapping->area[j] * table_at(wave_table(step, s), PF_DAMPING, j);
         rates[j] = trapped_rates(trapping_table(step, s), j, step->wave->ion_wave,
                                  trapping->plateau[j], damping[j], peak, per_area[j]);
     }
@@ -97,78 +105,79 @@ PF_INLINE void end_trapping(const pf_wave_step *step, pf_strand s, const pf_trap
         }
 }
 
-/* Steps one pole's states under the pushes, and stores them. The poles go from the last to the
- * first. `rest` holds the sum of the states that are still to be stepped, and `met` that of the
- * others. So the first pole's state is what is left, and its rows take the whole. */
-PF_INLINE void step_pole(pf_wave_step *step, pf_strand s, int pole, bool is_first, bool is_last,
-                         pf_strand_values rest, pf_strand_values turned, pf_strand_values kicks,
-                         pf_trapping_step *trapping) {
+PF_INLINE pf_pole_step pole_step(const pf_wave_step *step, pf_strand s, int j, int pole) {
+    const vcomplex decay = pole_decay(step, s, j, pole);
+    const pf_pole_step found = {decay, step->is_mild ? mild_mean_decay(decay) : mean_decay(decay)};
+    return found;
+}
+
+/* Steps the states of this many poles under the pushes, and stores them. `trapping` is null if the
+ * wave does not trap. If it does, the new N is left in `met`. */
+PF_INLINE void step_poles(pf_wave_step *step, pf_strand s, int poles, pf_strand_values turned,
+                          pf_strand_values kicks, pf_trapping_step *trapping) {
     const pf_strand_shapes *const shapes = &step->shapes;
-    float *const states = step->states + 2 * pole * step->pitch;
-    pf_strand_values means;
-    if (step->is_mild) {
-        PF_EACH_OWN(j, s) { means[j] = mild_mean_decay(pole_decay(step, j, pole)); }
-    } else {
-        PF_EACH_OWN(j, s) { means[j] = mean_decay(pole_decay(step, j, pole)); }
+    const int64_t pitch = step->pitch;
+    pf_shared_step shared[PF_MAX_POLES];
+    if (s.kind.uniform) {
+        PF_UNROLL_ALWAYS
+        for (int pole = 0; pole < poles; pole++)
+            shared[pole] = shared_step(pole_step(step, s, 0, pole), turned[0],
+                                       of_pole(shapes, 0, pole, PF_NOISE));
     }
-    pf_shared_step shared = shared_step(pole_decay(step, 0, pole), means[0], turned[0]);
-    shared.kept = c_mul(shared.kept, of_pole(shapes, 0, pole, PF_NOISE));
     PF_EACH_ZONE(j, s) {
-        fetch_ahead(states, 2, step->pitch, j);
+        fetch_ahead(step->states, 2 * poles, pitch, j);
         const int own = owner(s, j);
-        vcomplex state = is_last ? step->start[j] : rest[j];
-        if (!is_first) {
-            const vcomplex stored = c_load(states + j * PF_STRAND_GAP, step->pitch);
-            rest[j] = c_sub(state, stored);
-            state = stored;
+        float *const states = step->states + j * PF_STRAND_GAP;
+        vcomplex rest = step->start[j], whole = rest;
+        PF_UNROLL_ALWAYS
+        for (int pole = poles - 1; pole >= 0; pole--) {
+            const pf_pole_step by = s.kind.uniform ? shared[pole].own : pole_step(step, s, j, pole);
+            const vcomplex residue = of_pole(shapes, own, pole, PF_RESIDUE);
+            const vcomplex pushed =
+                c_add_product(take_state(step, pole, j, &rest), residue, step->push[j]);
+            const vcomplex state =
+                s.kind.uniform
+                    ? stepped_alike(pushed, kicks[j], &shared[pole])
+                    : stepped(pushed, c_mul(of_pole(shapes, j, pole, PF_NOISE), kicks[j]), by,
+                              turned[j]);
+            whole = pole == poles - 1 ? state : c_add(whole, state);
+            c_store(states + 2 * pole * pitch, pitch, pole ? state : whole);
+            if (trapping) {
+                const vcomplex damped = c_mul(of_pole(shapes, own, pole, PF_DAMPED), by.mean);
+                trapping->damped[j] = c_add_product(trapping->damped[j], damped, pushed);
+                trapping->area[j] += residue.re;
+            }
         }
-        const vcomplex residue = of_pole(shapes, own, pole, PF_RESIDUE);
-        const vcomplex pushed = c_add_product(state, residue, step->push[j]);
-        if (s.kind.uniform)
-            state =
-                c_sub_product(c_add_product(pushed, shared.kept, kicks[j]), shared.lost, pushed);
-        else
-            state = stepped(pushed, c_mul(of_pole(shapes, j, pole, PF_NOISE), kicks[j]),
-                            pole_decay(step, j, pole), means[j], turned[j]);
-        step->met[j] = is_last ? state : c_add(step->met[j], state);
-        c_store(states + j * PF_STRAND_GAP, step->pitch, is_first ? step->met[j] : state);
-        if (trapping) {
-            const vcomplex damped = c_mul(of_pole(shapes, own, pole, PF_DAMPED), means[own]);
-            trapping->damped[j] = c_add_product(trapping->damped[j], damped, pushed);
-            trapping->area[j] += residue.re;
-        }
+        if (trapping)
+            step->met[j] = whole;
     }
 }
 
-/* It leaves the new N in `met`. `trapping` is null if the wave does not trap. */
-PF_INLINE void step_poles(pf_wave_step *step, pf_strand s, pf_strand_values turned,
-                          pf_strand_values kicks, pf_trapping_step *trapping) {
-    const int poles = step->wave->poles;
-    pf_strand_values rest;
-    if (poles == 1) {
-        step_pole(step, s, 0, true, true, rest, turned, kicks, trapping);
-        return;
-    }
-    step_pole(step, s, poles - 1, false, true, rest, turned, kicks, trapping);
-    if (poles == PF_MAX_POLES)
-        step_pole(step, s, 1, false, false, rest, turned, kicks, trapping);
-    step_pole(step, s, 0, true, false, rest, turned, kicks, trapping);
+/* Each count of poles has a loop of its own. */
+PF_INLINE void step_wave(pf_wave_step *step, pf_strand s, pf_strand_values turned,
+                         pf_strand_values kicks, pf_trapping_step *trapping) {
+    if (step->wave->poles == 1)
+        step_poles(step, s, 1, turned, kicks, trapping);
+    else if (step->wave->poles == 2)
+        step_poles(step, s, 2, turned, kicks, trapping);
+    else
+        step_poles(step, s, PF_MAX_POLES, turned, kicks, trapping);
 }
 
 PF_INLINE void advance_wave(const pf_light *light, pf_wave_step *step, pf_strand s) {
     pf_strand_values turned, kicks;
     find_turns(step, s, turned);
     if (step->wave->noisy)
-        draw_kicks(light, step->wave->stream, step->table, s, kicks);
+        draw_kicks(light, step->wave->stream, wave_table(step, s), s, kicks);
     else
         PF_EACH_ZONE(j, s) { kicks[j] = c_make(v_splat(0), v_splat(0)); }
     if (!traps(step, s)) {
-        step_poles(step, s, turned, kicks, (pf_trapping_step *)0);
+        step_wave(step, s, turned, kicks, (pf_trapping_step *)0);
         return;
     }
     pf_trapping_step trapping;
     begin_trapping(step, s, &trapping, kicks);
-    step_poles(step, s, turned, kicks, &trapping);
+    step_wave(step, s, turned, kicks, &trapping);
     end_trapping(step, s, &trapping, step->met);
 }
 

@@ -15,7 +15,6 @@ PF_INLINE vfloat absorbed_share(vfloat depth) {
 }
 
 /* Switches a wave off as it nears its own critical density. */
-
 PF_INLINE vfloat below_cutoff(vfloat share_of_critical) {
     return faded(share_of_critical, PF_CUTOFF_FROM, 1);
 }
@@ -36,38 +35,44 @@ PF_INLINE vfloat inverse_mean_index(pf_carrier pump, pf_carrier daughter, vfloat
     return 1.0f / v_sqrt(v_sqrt(squared_indices(pump, daughter, density)));
 }
 
-typedef struct {
-    vcomplex pump, daughter;           /* leaving the zone */
-    vcomplex mean_pump, mean_daughter; /* half way through it */
-    vcomplex beat;                     /* mean_pump conj(mean_daughter) */
-} pf_exchange;
-
 /* Scattering off the plasma wave, with H = wp^2 N dz / (8 c^2 sqrt(k_0 k_1)):
  *
  *     b_0' - b_0 = -2i H <b_1>,     b_1' - b_1 = -2i conj(H) <b_0>,     <b> = (b + b') / 2.
  *
- * This is the Cayley form of a rotation by 2 |H|, so it conserves photons for any H. */
-PF_INLINE pf_exchange exchange(vcomplex pump, vcomplex daughter, vcomplex h) {
-    const vfloat norm = 1.0f / (1.0f + c_norm(h));
-    pf_exchange out;
-    out.mean_pump = c_scale(c_make(pump.re + h.im * daughter.re + h.re * daughter.im,
-                                   pump.im + h.im * daughter.im - h.re * daughter.re),
-                            norm);
-    out.mean_daughter = c_scale(c_make(daughter.re - h.im * pump.re + h.re * pump.im,
-                                       daughter.im - h.im * pump.im - h.re * pump.re),
-                                norm);
-    const vcomplex twice = c_add(h, h), pumped = out.mean_pump, scattered = out.mean_daughter;
-    out.pump = c_make(pump.re + twice.im * scattered.re + twice.re * scattered.im,
-                      pump.im + twice.im * scattered.im - twice.re * scattered.re);
-    out.daughter = c_make(daughter.re - twice.im * pumped.re + twice.re * pumped.im,
-                          daughter.im - twice.im * pumped.im - twice.re * pumped.re);
-    out.beat = c_mul_conj(out.mean_pump, out.mean_daughter);
-    return out;
+ * This is the Cayley form of a rotation by 2 |H|, so it conserves photons for any H. Its numbers
+ * are H and |H|^2, each over 1 + |H|^2. */
+typedef struct {
+    vcomplex across;
+    vfloat own;
+} pf_rotation;
+
+/* For H = above / below. */
+PF_INLINE pf_rotation rotation_by(vcomplex above, vfloat below) {
+    const vfloat squared = c_norm(above), per_whole = 1.0f / (squared + below * below);
+    const pf_rotation found = {c_scale(above, below * per_whole), squared * per_whole};
+    return found;
 }
 
-/* The |b|^2 that an exchange moves from the pump to the daughter. */
-PF_INLINE vfloat scattered_photons(vcomplex h, vcomplex beat) {
-    return 4.0f * (h.re * beat.im - h.im * beat.re);
+typedef struct {
+    vcomplex pump, daughter; /* leaving the zone */
+    vcomplex mean_daughter;  /* half way through it */
+    vcomplex beat;           /* <b_0> conj(<b_1>) */
+    vfloat photons;          /* a quarter of the |b|^2 that the pump gives to the daughter */
+} pf_exchange;
+
+PF_INLINE pf_exchange exchange(vcomplex pump, vcomplex daughter, pf_rotation by) {
+    const vcomplex g = by.across;
+    const vcomplex given = c_make(by.own * pump.re - g.im * daughter.re - g.re * daughter.im,
+                                  by.own * pump.im - g.im * daughter.im + g.re * daughter.re);
+    const vcomplex taken = c_make(g.re * pump.im - g.im * pump.re - by.own * daughter.re,
+                                  -(g.re * pump.re) - g.im * pump.im - by.own * daughter.im);
+    pf_exchange out;
+    out.pump = c_make(pump.re - 2.0f * given.re, pump.im - 2.0f * given.im);
+    out.daughter = c_make(daughter.re + 2.0f * taken.re, daughter.im + 2.0f * taken.im);
+    out.mean_daughter = c_add(daughter, taken);
+    out.beat = c_mul_conj(c_sub(pump, given), out.mean_daughter);
+    out.photons = taken.re * out.mean_daughter.re + taken.im * out.mean_daughter.im;
+    return out;
 }
 
 #endif

@@ -27,9 +27,9 @@ COMPLEX, REAL = 8, 4  # bytes
 # Flops a zone, counted in csrc/light for the standard run's gentle plasma: one for each add,
 # multiply, divide, root, minimum or maximum, and none for the noise's integer arithmetic.
 PASSAGE_FLOPS = 34  # pass_strand
-EXCHANGE_FLOPS = 103  # couple_strand, up to the push
+EXCHANGE_FLOPS = 100  # couple_strand, up to the push
 WAVE_FLOPS = 14  # the turn and the kick
-POLE_FLOPS = 57  # step_pole
+POLE_FLOPS = 57  # step_poles
 MOVE_FLOPS = 65  # csrc/waves: the weights, and two sums of seven terms
 
 
