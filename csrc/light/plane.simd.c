@@ -48,7 +48,8 @@ typedef void (*star_pass)(const pf_light *, int64_t, float *);
 
 STAR(plain, .polarisations = 1, .plain = true);
 STAR(plain_uniform, .polarisations = 1, .plain = true, .uniform = true);
-STAR(plain_trapping, .polarisations = 1, .plain = true, .uniform = light->uniform, .traps = true);
+STAR(trapping, .polarisations = 1, .plain = true, .traps = true);
+STAR(trapping_uniform, .polarisations = 1, .plain = true, .uniform = true, .traps = true);
 STAR(linear, .polarisations = 1);
 STAR(any, .polarisations = 1, .uniform = light->uniform, .traps = true);
 STAR(two_polarisations, .polarisations = 2, .uniform = light->uniform, .traps = true);
@@ -61,7 +62,7 @@ static const star_pass *passes_of(const pf_light *light) {
     if (!is_plain(light))
         return light->uniform || has_trapping(light) ? any : linear;
     if (has_trapping(light))
-        return plain_trapping;
+        return light->uniform ? trapping_uniform : trapping;
     return light->uniform ? plain_uniform : plain;
 }
 

@@ -117,13 +117,11 @@ PF_INLINE void step_poles(pf_wave_step *step, pf_strand s, int poles, pf_strand_
                           pf_strand_values kicks, pf_trapping_step *trapping) {
     const pf_strand_shapes *const shapes = &step->shapes;
     const int64_t pitch = step->pitch;
-    pf_shared_step shared[PF_MAX_POLES];
-    if (s.kind.uniform) {
-        PF_UNROLL_ALWAYS
-        for (int pole = 0; pole < poles; pole++)
-            shared[pole] = shared_step(pole_step(step, s, 0, pole), turned[0],
-                                       of_pole(shapes, 0, pole, PF_NOISE));
-    }
+    pf_shared_step shared[PF_MAX_POLES]; /* for a uniform strand */
+    PF_UNROLL_ALWAYS
+    for (int pole = 0; pole < poles; pole++)
+        shared[pole] =
+            shared_step(pole_step(step, s, 0, pole), turned[0], of_pole(shapes, 0, pole, PF_NOISE));
     PF_EACH_ZONE(j, s) {
         fetch_ahead(step->states, 2 * poles, pitch, j);
         const int own = owner(s, j);
