@@ -1,15 +1,14 @@
 """The light and the plasma waves of one rank, and the step that advances them."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyf3d.driver.package import ImpasseError, Resources, Solver, StepError
+from pyf3d.driver.package import Resources, Solver, StepError
 from pyf3d.driver.registry import Registry
 from pyf3d.errors import Error
 from pyf3d.io.run_directory.samples import Samples
@@ -21,11 +20,12 @@ from pyf3d.lpi.diagnostics.fields import WaveFields
 from pyf3d.lpi.diagnostics.ledger import Ledger, next_audit
 from pyf3d.lpi.diagnostics.validity import CHECK_STEPS, Validity, is_due
 from pyf3d.lpi.evolution import Evolution
+from pyf3d.lpi.follower import Follower
 from pyf3d.lpi.linear.thresholds import Thresholds
-from pyf3d.lpi.lookout import Lookout, laser_rays
+from pyf3d.lpi.lookout import Lookout
 from pyf3d.lpi.plan import balance, step_choice
 from pyf3d.lpi.plan.checks import check_size, check_zones
-from pyf3d.lpi.plan.choices import Plan, revised_plan, with_step
+from pyf3d.lpi.plan.choices import Plan
 from pyf3d.lpi.plan.envelopes import check_crosses
 from pyf3d.lpi.plan.planner import make_plan
 from pyf3d.lpi.problem import LaserProblem
@@ -44,8 +44,8 @@ class LightSolver(Solver):
     """Collective throughout. It makes the parts, and calls them in order."""
 
     kernels: Kernels
-    _ledger: Ledger
-    _validity: Validity
+    ledger: Ledger
+    validity: Validity
 
     def __init__(
         self, problem: LaserProblem, resources: Resources, choices: Mapping[str, Any] | None
@@ -59,42 +59,32 @@ class LightSolver(Solver):
         self._thresholds.check_start(plan, resumed=bool(choices))
         self.step = 0
         self.time = 0.0
-        # The time is `_origin` and `_count` steps of the present length. The plasma's step and the
+        # The time is `_origin` and `clock_steps` of the present length. The plasma's step and the
         # waves' moves go by that count too.
         self._origin = 0.0
-        self._count = 0
+        self.clock_steps = 0
         self.zones = math.prod(problem.grid.zones)
         self._keeps_samples = resources.keeps_samples
-        self.choices = plan.choices()
-        if choices:  # as the checkpoint has them, until the plan is revised
-            self.choices = {name: self.choices.get(name, was) for name, was in choices.items()}
-            own, stored = self.choices["wavelengths"], choices["wavelengths"]
-            if own.keys() - stored.keys() <= {"anti_stokes"}:  # which release 0.1.0 did not have
-                self.choices["wavelengths"] = {name: own[name] for name in stored if name in own}
-        if choices and not self.flow:  # release 0.1.0 took slow steps for Langdon's factor alone
-            self.choices["slow_steps"] = choices["slow_steps"]
+        self.choices = plan.resumed_choices(choices) if choices else plan.choices()
         self.digests = self.medium.digests | self.entrance.digests
         self.settings = Settings(problem, plan.table)
         self._watch = Stopwatch()
         self.timings = self._watch.seconds
         self._revisions: list[str] = []
-        # With a checkpoint's choices it follows nothing until it has the checkpoint's state. Until
-        # then it shows the deck the steps that the first launch did.
-        self._opening = list(plan.opening) if choices else []
-        self._lookout = Lookout()
+        self._follower = Follower(self, list(plan.opening) if choices else [])
         self._bounces = Bounces()
 
         self._assemble(plan, Waves(plan, device))
         if "poles" not in (choices or {}):  # a revised plan is no longer for the deck's plasma
-            self._warn_of_step()
-        self.columns = with_reduction(self._ledger.columns, problem.reduction)
+            self._follower.warn_of_step()
+        self.columns = with_reduction(self.ledger.columns, problem.reduction)
         self._bind()
         self.kernels.check_device()
         self._aim()
         self.registry = self._make_registry()
-        self._validity.check_resonances()
-        if self._opening:
-            self.dt = plan.optics.step_length(self._opening[0])
+        self.validity.check_resonances()
+        if self._follower.opening:
+            self.dt = plan.optics.step_length(self._follower.opening[0])
 
     def _assemble(self, plan: Plan, waves: Waves) -> None:
         """Make the parts that depend on the envelopes or on the step."""
@@ -114,15 +104,17 @@ class LightSolver(Solver):
             waves, self.medium, self._random_seed, self.problem, self.entrance.basis
         )
         self._sources = Sources(waves, self.entrance)
-        self._ledger = Ledger(waves, self.entrance, plan.counted, plan.bounces, self._keeps_samples)
-        self._validity = Validity(waves, flows=bool(self.flow))
+        self.ledger = Ledger(waves, self.entrance, plan.counted, plan.bounces, self._keeps_samples)
+        self.validity = Validity(waves, flows=bool(self.flow))
 
     def _make_registry(self) -> Registry:
         registry, entrance = Registry(), self.entrance
         fields = WaveFields(registry, self.waves, self.kernels, lambda: self.time)
         fields.add_light(entrance, entrance.lenses(), self.plan.bands())
         for wave in self.plan.table.waves:
-            fields.add_plasma_wave(wave, lambda: self._lookout.note_gratings(self.plan, self.waves))
+            fields.add_plasma_wave(
+                wave, lambda: self._follower.lookout.note_gratings(self.plan, self.waves)
+            )
         fields.add_whole_waves()
         for name in self.medium.fields:
             add_plasma_field(
@@ -139,7 +131,7 @@ class LightSolver(Solver):
         self._stored = list(registry.stored)
         return registry
 
-    def _adopt(self, plan: Plan) -> None:
+    def adopt(self, plan: Plan) -> None:
         """Go on under a revised plan, with the light and the plasma waves as they are."""
         old, waves = self.plan, self.waves
         if plan.responses is old.responses and plan.block_planes == old.block_planes:
@@ -151,19 +143,19 @@ class LightSolver(Solver):
         new = Waves(plan, waves.device)
         if old.block_planes % plan.block_planes:
             self._origin = self.time
-            self._count = 0
+            self.clock_steps = 0
         else:
-            self._count *= old.block_planes // plan.block_planes
+            self.clock_steps *= old.block_planes // plan.block_planes
         carry_light(waves, new, self.kernels.observe)
-        evolution, ledger, validity = self.evolution, self._ledger, self._validity
+        evolution, ledger, validity = self.evolution, self.ledger, self.validity
         self._assemble(plan, new)
         carry_plasma_waves(waves, new, rephase=self.step > 0)
         if evolution and self.evolution:
             self.evolution.restore_state(evolution.save_state())
-        self._ledger.take_over(ledger)
-        self._validity.given = validity.given
+        self.ledger.take_over(ledger)
+        self.validity.given = validity.given
         self.settings = self.settings.for_table(plan.table)
-        self.time = self._origin + self._count * plan.dt
+        self.time = self._origin + self.clock_steps * plan.dt
         self.refresh()
         self._forget_dead_planes()
         self._aim()
@@ -173,66 +165,15 @@ class LightSolver(Solver):
         if self.step:
             self._revisions += report.revisions(old, plan, self.time)
 
-    def _follow(self, measure: bool = False, edited: str | None = None) -> None:
-        """Revise the plan for the plasma and the settings as they are now, and with `measure` for
-        where the laser is. If it refuses, nothing has changed."""
-        rays = laser_rays(self.waves, self.medium) if measure and not self.medium.uniform else []
-        plan = revised_plan(self.plan, self.settings, self.step > 0, rays, edited)
-        if not self.step:
-            plan.opening = [*plan.opening, plan.block_planes]
-        self._adopt(plan)
-        self._lookout.is_owed = False
-
-    def _follow_change(self, edited: str | None = None) -> None:
-        """After a set or an edit. Warns if the deck's own step or envelopes no longer suit."""
-        if self._opening:
-            self._opening = self._opening[1:] or self._opening
-            self.dt = self.plan.optics.step_length(self._opening[0])
-            return
-        self._follow(edited=edited)
-        self._lookout.changed = self.step
-        self._warn_of_step()
-
-    def _warn_of_step(self) -> None:
-        found = self.plan.step_warnings(self.settings.beams, self.settings.seeds)
-        self._validity.given |= found.keys()
-        for message in found.values():
-            self.world.warn(message)
-
-    def _look(self) -> None:
-        """Between steps, revise the plan if that is due."""
-        plan, lookout, wanted = self.plan, self._lookout, self.problem.planes_per_step
-        if wanted and wanted != plan.block_planes:  # as a resumed deck may ask
-            if plan.block_planes % wanted and self._count % (plan.slow_steps or 1):
-                return
-            self._adopt(with_step(plan, wanted))
-        elif lookout.long_step_fails(plan, self.step, self._ledger.error):
-            self._adopt(with_step(plan, 1))
-        elif not (lookout.is_due(plan, self.step) or lookout.is_owed):
-            return
-        self._follow(
-            measure=self.time > max(ring.length for ring in self.waves.lasers) * self.plan.dt
-        )
-        found = self.plan.step_warnings(self.settings.beams, self.settings.seeds)
-        self._validity.warn_of_step(self.time, found)
-
-    @contextmanager
-    def _owed_if_refused(self) -> Iterator[None]:
-        """The run then looks again before its next step, and stops unless all is well by then."""
-        try:
-            yield
-        except Error:
-            self._lookout.is_owed = True
-
     def reconsider(self) -> None:
-        self._lookout.is_owed = True
+        self._follower.lookout.is_owed = True
 
     def revisions(self) -> list[str]:
         lines, self._revisions = self._revisions, []
         return lines
 
     def samples(self) -> list[Samples]:
-        collector = self._ledger.collector
+        collector = self.ledger.collector
         taken = collector.samples
         collector.samples = []
         return taken
@@ -263,12 +204,12 @@ class LightSolver(Solver):
 
     def _follow_edit(self, name: str) -> None:
         self.refresh()
-        with self._owed_if_refused():
-            self._follow_change(name)
+        with self._follower.owed_if_refused():
+            self._follower.follow_change(name)
         self._forget_dead_planes()
 
     def _evolve(self, evolution: Evolution) -> None:
-        evolution.advance(self._count, self.kernels.light_table)
+        evolution.advance(self.clock_steps, self.kernels.light_table)
         self._watch.lap("flow")
         for wave in self.waves.plasma_waves.values():
             wave.response.refresh()
@@ -284,17 +225,17 @@ class LightSolver(Solver):
 
     def _take_step(self, row: int) -> None:
         watch, evolution = self._watch, self.evolution
-        tallies = self._ledger.open_step(row)
+        tallies = self.ledger.open_step(row)
         watch.start_work()
-        deposits = evolution.sample(self._count, self.entrance.band) if evolution else None
+        deposits = evolution.sample(self.clock_steps, self.entrance.band) if evolution else None
         waited = self.kernels.sweeper.step(self.step, tallies, deposits)
         watch.end_work("light")
         watch.move("light", "messages", waited)
         self.step += 1
-        self._count += 1
-        self.time = self._origin + self._count * self.plan.dt
+        self.clock_steps += 1
+        self.time = self._origin + self.clock_steps * self.plan.dt
         for wave in self.waves.moving:
-            for move in wave.due(self._count):
+            for move in wave.due(self.clock_steps):
                 edges = wave.fetch(move)
                 watch.lap("messages")
                 watch.start_work()
@@ -303,32 +244,23 @@ class LightSolver(Solver):
         for ring in self.waves.rings.values():
             ring.turn()
         watch.lap("messages")
-        self._ledger.close_step(row)
+        self.ledger.close_step(row)
         self._sources.let_in(self.time)
         watch.lap("light")
 
     def _steps_to_pause(self, until: float) -> int:
         """The steps to `until`, or to the next after which the history is brought up to date."""
         period = self.evolution.interval if self.evolution else CHECK_STEPS
-        pace = self._lookout.pace(self.plan)
+        pace = self._follower.lookout.pace(self.plan)
         steps = min(next_audit(self.step) - self.step, pace - self.step % pace)
         if math.isfinite(until):
             steps = min(
-                steps, math.ceil((until - self._origin) / self.plan.dt - 1e-6) - self._count
+                steps, math.ceil((until - self._origin) / self.plan.dt - 1e-6) - self.clock_steps
             )
-        return min(steps, period - self._count % period)
-
-    def _look_if_owed(self) -> None:
-        try:
-            if self._lookout.is_owed:
-                self._look()
-        except Error as error:
-            raise ImpasseError(
-                f"At t = {self.time:.6g} ps the run cannot follow its plasma. {error}"
-            ) from None
+        return min(steps, period - self.clock_steps % period)
 
     def advance(self, steps: int, until: float) -> np.ndarray:
-        self._look_if_owed()
+        self._follower.look_if_owed()
         self.kernels.check_device()
         last = self.step + steps
         history = [np.empty((0, len(self.columns)))]
@@ -337,25 +269,25 @@ class LightSolver(Solver):
         try:
             while (count := min(last - self.step, self._steps_to_pause(until))) > 0:
                 first = self.step
-                times = self._origin + (self._count + np.arange(1, count + 1)) * self.plan.dt
+                times = self._origin + (self.clock_steps + np.arange(1, count + 1)) * self.plan.dt
                 self.entrance.check_pulses(times)
                 self.entrance.files.check_lasts(self.settings.beams, times[-1] - self.plan.dt)
                 for row in range(count):
                     self._take_step(row)
-                history.append(self._ledger.settle(times, audit=self.step == next_audit(first)))
+                history.append(self.ledger.settle(times, audit=self.step == next_audit(first)))
                 self._bounces.fill(self.waves, self.step, names, history[-1])
-                self._lookout.note(self.plan, names, history[-1])
+                self._follower.lookout.note(self.plan, names, history[-1])
                 self._watch.lap("messages" if self.world.size > 1 else "light")
-                if self.evolution and self._count % self.evolution.interval == 0:
+                if self.evolution and self.clock_steps % self.evolution.interval == 0:
                     self._evolve(self.evolution)
                 if is_due(self.step):
                     self.review(dict(zip(names, history[-1][-1], strict=True)))
-                if not self._opening:
-                    with self._owed_if_refused():
-                        self._look()
+                if not self._follower.opening:
+                    with self._follower.owed_if_refused():
+                        self._follower.look()
                         self.kernels.check_device()
                     self._watch.lap("coefficients")
-                if self._lookout.is_owed:
+                if self._follower.lookout.is_owed:
                     break
         except StepError as error:
             error.rows = np.concatenate(history if error.rows is None else [*history, error.rows])
@@ -363,9 +295,9 @@ class LightSolver(Solver):
         return np.concatenate(history)
 
     def review(self, last_row: dict[str, float]) -> None:
-        self._validity.check(self.step, self.time, last_row)
+        self.validity.check(self.step, self.time, last_row)
         if self.flow:
-            self._thresholds.check_evolved(self.plan, self.settings.beams, self._validity.given)
+            self._thresholds.check_evolved(self.plan, self.settings.beams, self.validity.given)
 
     def starting_values(self, arrays: Collection[str]) -> dict[str, str]:
         stored = (name for name in self.medium.fields if name in arrays)
@@ -406,7 +338,7 @@ class LightSolver(Solver):
         check_zones(self.plan, changed.beams, before.beams)
         self._take(changed)
         try:
-            self._follow_change()
+            self._follower.follow_change()
         except Error:
             self._take(before)
             raise
@@ -417,25 +349,25 @@ class LightSolver(Solver):
     def save_state(self) -> dict[str, Any]:
         return {
             "step": self.step,
-            "clock": [self._origin, self._count],
-            "lookout": asdict(self._lookout),
+            "clock": [self._origin, self.clock_steps],
+            "lookout": asdict(self._follower.lookout),
             "changes": [list(change) for change in self.settings.changes.items()],
             "poles": self.plan.poles,
-            "ledger": self._ledger.save_state(),
+            "ledger": self.ledger.save_state(),
             "bounces": dict(self._bounces.latest),
-            "warned": sorted(map(list, self._validity.given)),
+            "warned": sorted(map(list, self.validity.given)),
         }
 
     def restore_state(self, state: dict[str, Any]) -> None:
         self.step = state["step"]
-        self._origin, self._count = state.get("clock", (0.0, self.step))
+        self._origin, self.clock_steps = state.get("clock", (0.0, self.step))
         self.dt = self.plan.dt
-        self.time = self._origin + self._count * self.dt
-        self._opening = []
-        self._lookout = Lookout(**state.get("lookout", {}))
+        self.time = self._origin + self.clock_steps * self.dt
+        self._follower.opening = []
+        self._follower.lookout = Lookout(**state.get("lookout", {}))
         self._bounces.latest = dict(state.get("bounces", {}))
-        self._ledger.restore_state(state["ledger"])
-        self._validity.given |= {(cause, wave) for cause, wave in state.get("warned", ())}
+        self.ledger.restore_state(state["ledger"])
+        self.validity.given |= {(cause, wave) for cause, wave in state.get("warned", ())}
         if self.medium.edited or self.evolution:
             self.refresh()
         for name, wave in self.waves.plasma_waves.items():
@@ -444,8 +376,8 @@ class LightSolver(Solver):
         self._take(Settings(self.problem, self.plan.table).changed(dict(state["changes"])))
         self._aim()
         if self.problem.planes_per_step not in (None, self.plan.block_planes):
-            with self._owed_if_refused():
-                self._look()
+            with self._follower.owed_if_refused():
+                self._follower.look()
 
     def outline(self) -> list[str]:
         notes = self.flow.notes if self.flow else []

@@ -97,6 +97,18 @@ class Plan:
             "opening": list(self.opening),
         }
 
+    def resumed_choices(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Those, as far as a checkpoint has them, to be compared with its own. Release 0.1.0 had no
+        anti-Stokes light, and took slow steps for Langdon's factor alone."""
+        own = self.choices()
+        found = {name: own.get(name, was) for name, was in stored.items()}
+        now, then = own["wavelengths"], stored["wavelengths"]
+        if now.keys() - then.keys() <= {"anti_stokes"}:
+            found["wavelengths"] = {name: now[name] for name in then if name in now}
+        if not self.problem.evolves:
+            found["slow_steps"] = stored["slow_steps"]
+        return found
+
     def revised_choices(self) -> dict[str, Any]:
         """Those, and what no longer follows from the deck's plasma."""
         first = self.entrance.optics.reference  # which the beams were aimed through
