@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import pyf3d as pf
-from pyf3d.driver.randomness import Uniform
+from pyf3d.driver.randomness import Uniform, mixed
 from pyf3d.driver.restart import digests
 
 
@@ -27,6 +27,27 @@ def test_a_digest_passes_over_rounding_and_sees_one_zone_change(dtype, seed):
     assert digests.agree(whole, digest(rounded))
     for other in (altered, -values, values[::-1], np.roll(values, 1, 2), values * dtype(1 + 1e-6)):
         assert not digests.agree(whole, digest(other))
+
+
+def stored_sums(values, start):
+    """The sums as every release has stored them."""
+    single = values.dtype == np.float32
+    whole, cut, floor = (np.int32, 0, np.float32(2**-20)) if single else (np.int64, 20, 2.0**-10)
+    sizes = ((abs(values) + floor).view(whole) - np.array(floor).view(whole)) >> cut
+    counts = np.where(values < 0, -sizes, sizes).astype(np.int64)
+    z, y, x = (np.indices(values.shape) + np.reshape(start, (3, 1, 1, 1)) + 1).astype(np.uint64)
+    key = mixed(mixed(mixed(z) + y) + x).view(np.int64)
+    return [(counts * weights).sum() for weights in (1, key >> 56, key << 8 >> 56)]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(5, 7, 33), (9, 1, 1), (1, 1, 300), (0, 3, 3)])
+def test_the_sums_are_those_that_runs_have_stored(dtype, shape):
+    random = np.random.default_rng(3)
+    values = (random.normal(size=shape) * 10.0 ** random.integers(-42, 30, shape)).astype(dtype)
+    values.flat[:4] = 0.0, -0.0, np.inf, -np.inf
+    for each in (values, values[::2, :, ::-1]):
+        assert digests.part_sums(each, (3, 0, 70000)) == stored_sums(each, (3, 0, 70000))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
