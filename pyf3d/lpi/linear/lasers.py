@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, special
 
 from pyf3d.driver.grid import Grid
 from pyf3d.lpi.beams.aim import profile_of, squeeze_of
@@ -59,6 +58,8 @@ def _colours(beam: Beam, draws: np.ndarray) -> np.ndarray:
     if beam.broadband:
         offsets += quantiles(beam.broadband, beam.wavelength, draws[:, 2])
     for axis, depth, frequency, _ in beam.ssd._axes(beam.wavelength) if beam.ssd else ():
+        from scipy import special  # SciPy is slow to import, and most runs do without
+
         lines = np.arange(-math.ceil(depth) - 8, math.ceil(depth) + 9)
         below = np.cumsum(special.jv(lines, depth) ** 2)
         offsets += frequency * lines[np.searchsorted(below / below[-1], draws[:, axis])]
@@ -130,6 +131,8 @@ class Laser:
         cells = (by[::-1] / self.grid.size[1::-1]) * values.shape * (np.array(values.shape) > 1)
         if not cells.any():
             return values
+        from scipy import ndimage
+
         mode = "grid-constant" if self.grid.rim else "grid-wrap"
         return np.asarray(ndimage.shift(values, cells, order=1, mode=mode))
 
@@ -165,6 +168,8 @@ class Laser:
 
     def overlap(self, other: "Laser", z: np.ndarray) -> np.ndarray:
         """The mean intensity in W/cm^2 that its light meets at each z, for each W of the other."""
+        from scipy import ndimage
+
         shape = np.array(self.spot.shape)
         rim = bool(self.grid.rim)
         padded = np.where(rim & (shape > 1), 2 * shape, shape).tolist()  # so that nothing wraps
@@ -182,6 +187,8 @@ class Laser:
         """As (ray, 2) in rad/um from the beam's axis, from two columns of numbers in (0, 1)."""
         beam, profile = one.beam, profile_of(one.beam)
         if not isinstance(profile, PhasePlate):
+            from scipy import special
+
             spread = 1 / profile.waist if isinstance(profile, Gaussian) else one.spread
             return np.asarray(spread * special.ndtri(draws))
         places = 2 * draws - 1
