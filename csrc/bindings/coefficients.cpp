@@ -7,7 +7,11 @@
 
 extern "C" {
 #include "kinetic/coefficients.h"
+#include "light/light.h"
 }
+
+static_assert(int(PF_MOST_POLES) == int(PF_MAX_POLES),
+              "shapes are fitted with as many poles as the light's kernel can step");
 
 namespace bind_coefficients {
 
@@ -112,7 +116,7 @@ std::optional<std::array<float, 4>> fill_wave(const py::dict &given, const py::d
     const Plasma plasma(given);
     pf_wave_setup wave = plasma.wave(setup);
     auto &palette = plasma.kinetics.palettes[wave.kind];
-    std::array<float, 4> largest;
+    pf_largest largest;
     py::gil_scoped_release released;
     for (;;) {
         const bool fresh = !palette;
@@ -123,8 +127,8 @@ std::optional<std::array<float, 4>> fill_wave(const py::dict &given, const py::d
             throw std::bad_alloc();
         pf_palette_limit(palette.get(), most_shapes);
         wave.palette = most_shapes > 1 ? palette.get() : nullptr;
-        if (PF_SELECT(plasma.variant, pf_fill_wave)(&plasma.c, &wave, largest.data()))
-            return largest;
+        if (PF_SELECT(plasma.variant, pf_fill_wave)(&plasma.c, &wave, &largest))
+            return {{largest.gain, largest.speed, largest.beyond_one, largest.beyond_two}};
         const bool overflowed = pf_palette_overflowed(palette.get());
         palette.reset();
         if (!overflowed)

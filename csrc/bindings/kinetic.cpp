@@ -56,7 +56,8 @@ Column resonances(Kinetics &kinetics, bool langmuir, bool tabulated, const Colum
     double *rows = result.mutable_data();
     const size_t n = zones.count;
     const pf_resonances out = {rows, rows + n, rows + 2 * n, rows + 3 * n};
-    pf_peak_table *table = tabulated && !weights ? kinetics.peaks[wave].get() : nullptr;
+    pf_peak_table *table =
+        tabulated && (langmuir || !weights) ? kinetics.peaks[wave].get() : nullptr;
     {
         py::gil_scoped_release released;
         if (!pf_resonate(&kinetics.mixture, wave, table, &zones, &out))

@@ -60,6 +60,12 @@ typedef struct {
     double openness;      // the rate of that loss, over the particles' thermal speed
 } pf_wave_setup;
 
+// What a fill finds. A gain is loop / damping, and counts only in zones that the wave owns.
+typedef struct {
+    float gain, speed;            // the second is |speed| along z
+    float beyond_one, beyond_two; // the gain where a shape needs more than so many poles
+} pf_largest;
+
 // Over the zones that the wave owns. `loop` is G flux^2 n / dt, so that gain is as loop / damping.
 typedef struct {
     float damping, detuning, loop, nearness; // nearness = damping - |detuning|
@@ -76,11 +82,9 @@ PF_DECLARE_VARIANTS(void, pf_fill_collisions,
                     (const pf_plasma *plasma, const pf_free_free *light, float *table));
 
 // Fills the table with nu, the detuning, G / dt, <|N|^2> (-1 where the zone is not owned) and the
-// shape, and `trapping` in 1/ps. `largest` gets the largest loop / damping and |speed|; and then
-// the largest loop / damping of the zones that need more than one pole, and more than two. False if
-// the palette is full or memory runs out.
+// shape, and `trapping` in 1/ps. False if the palette is full or memory runs out.
 PF_DECLARE_VARIANTS(bool, pf_fill_wave,
-                    (const pf_plasma *plasma, const pf_wave_setup *wave, float largest[4]));
+                    (const pf_plasma *plasma, const pf_wave_setup *wave, pf_largest *largest));
 
 // Surveys a filled table where loop / damping is above `matters`, and marks the planes that are
 // driven. If dt > 0, it then turns the table into nu dt, detuning dt / (2 pi), G and the kick's

@@ -39,6 +39,11 @@ typedef struct {
     const pf_swatch *swatch;
 } work;
 
+// A pf_largest, lane by lane.
+typedef struct {
+    vfloat gain, speed, beyond_one, beyond_two;
+} maxima;
+
 // The beat's kx or ky, in rad/um.
 PF_INLINE float beat_across(const pf_wave_setup *wave, int axis) {
     return (float)((wave->pump_tilt[axis] - wave->tilt[axis]) * wave->laser / wave->light_speed);
@@ -237,9 +242,8 @@ static void write_trapping(const strip *s, const pf_wave_setup *wave, const work
         write_row(s, wave->phase_speed, axes, axis, speeds[axis]);
 }
 
-// Writes the strip's rows, and raises `largest`, which is that of pf_fill_wave.
-static void write_wave(const strip *s, const pf_wave_setup *wave, const work *w,
-                       vfloat largest[4]) {
+// Writes the strip's rows, and raises `most`.
+static void write_wave(const strip *s, const pf_wave_setup *wave, const work *w, maxima *most) {
     const bool owns_all = wave->owns[0] <= 0 && isinf(wave->owns[1]);
     const float beat = (float)((wave->pump - wave->envelope) * wave->laser);
     const float per_vacuum = (float)(wave->light_speed / wave->laser);
@@ -279,12 +283,12 @@ static void write_wave(const strip *s, const pf_wave_setup *wave, const work *w,
         speed[i] = only_where(drive[i] > 0.0f, along * w->fade[i] * (float)wave->direction);
         scalings[i] = scaling;
         const vfloat gain = loop_of(wave, drive[i], n, w->pump_index[i] * own * w->damping[i]);
-        largest[0] = v_max(largest[0], only_where(owned, gain));
-        largest[1] = v_max(largest[1], v_abs(speed[i]));
+        most->gain = v_max(most->gain, only_where(owned, gain));
+        most->speed = v_max(most->speed, v_abs(speed[i]));
         shape[i] = __builtin_convertvector(w->codes[i] / PF_CODES, vfloat);
         const vint poles = owned & w->codes[i] & (PF_CODES - 1);
-        largest[2] = v_max(largest[2], only_where(poles > 1, gain));
-        largest[3] = v_max(largest[3], only_where(poles > 2, gain));
+        most->beyond_one = v_max(most->beyond_one, only_where(poles > 1, gain));
+        most->beyond_two = v_max(most->beyond_two, only_where(poles > 2, gain));
     }
     const vfloat *rows[] = {[PF_DAMPING] = w->damping,
                             [PF_DETUNING] = detuning,
@@ -300,7 +304,7 @@ static void write_wave(const strip *s, const pf_wave_setup *wave, const work *w,
         write_trapping(s, wave, w, drive, scalings);
 }
 
-static bool fill_strip(const strip *s, const pf_wave_setup *wave, work *w, vfloat largest[4]) {
+static bool fill_strip(const strip *s, const pf_wave_setup *wave, work *w, maxima *most) {
     read_plasma(s, wave, w);
     if (!resonate(s, wave, w, 0))
         return false;
@@ -314,31 +318,33 @@ static bool fill_strip(const strip *s, const pf_wave_setup *wave, work *w, vfloa
     }
     if (!find_shapes(s, wave, w))
         return false;
-    write_wave(s, wave, w, largest);
+    write_wave(s, wave, w, most);
     return true;
 }
 
 bool PF_VARIANT(pf_fill_wave)(const pf_plasma *plasma, const pf_wave_setup *given,
-                              float largest[4]) {
+                              pf_largest *largest) {
     const int64_t strips = strip_count(plasma);
-    float found[4] = {0};
+    float gain = 0, speed = 0, beyond_one = 0, beyond_two = 0;
     bool filled = true;
-#pragma omp parallel num_threads(plasma->threads) reduction(max : found[ : 4])                     \
-    reduction(&& : filled)
+#pragma omp parallel num_threads(plasma->threads) reduction(&& : filled)                           \
+    reduction(max : gain, speed, beyond_one, beyond_two)
     {
         const uint64_t mode = pf_flush_denormals();
         const pf_wave_setup wave = *given;
         work w = {0};
-        vfloat most[4] = {v_splat(0)};
+        maxima most = {0};
 #pragma omp for schedule(static)
         for (int64_t index = 0; index < strips; index++) {
             const strip s = strip_at(plasma, index);
-            filled = filled && fill_strip(&s, &wave, &w, most);
+            filled = filled && fill_strip(&s, &wave, &w, &most);
         }
-        for (int i = 0; i < 4; i++)
-            found[i] = largest_lane(most[i]);
+        gain = largest_lane(most.gain);
+        speed = largest_lane(most.speed);
+        beyond_one = largest_lane(most.beyond_one);
+        beyond_two = largest_lane(most.beyond_two);
         pf_restore_denormals(mode);
     }
-    memcpy(largest, found, sizeof found);
+    *largest = (pf_largest){gain, speed, beyond_one, beyond_two};
     return filled;
 }

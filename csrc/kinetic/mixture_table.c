@@ -62,17 +62,28 @@ pf_conditions pf_mixture_table_conditions(const pf_mixture_table *table, const d
         .mixture = &room->mixture, .wave = PF_ION_WAVE, .debye2 = screening - 1, .ratio = ratio};
 }
 
-pf_peak pf_quadratic_peak(const pf_quadratic *cell, int axes, const double *place) {
-    double values[VALUES];
+// The quadratic with these terms, which are in the order of a pf_quadratic's.
+static sample quadratic_at(const sample *terms, int axes, const double *place) {
+    sample sum;
     for (int v = 0; v < VALUES; v++) {
-        float (*term)[VALUES] = cell->terms;
-        values[v] = (*term++)[v];
+        const sample *term = terms;
+        sum.value[v] = term++->value[v];
         for (int i = 0; i < axes; i++) {
-            values[v] += place[i] * (*term++)[v];
+            sum.value[v] += place[i] * term++->value[v];
             for (int j = 0; j <= i; j++)
-                values[v] += place[i] * place[j] * (*term++)[v];
+                sum.value[v] += place[i] * place[j] * term++->value[v];
         }
     }
+    return sum;
+}
+
+pf_peak pf_quadratic_peak(const pf_quadratic *cell, int axes, const double *place) {
+    sample terms[MOST_TERMS] = {0};
+    for (int term = 0; term < linear_term(axes); term++)
+        for (int v = 0; v < VALUES; v++)
+            terms[term].value[v] = cell->terms[term][v];
+    const sample found = quadratic_at(terms, axes, place);
+    const double *values = found.value;
     const double screening = exp2(cell->middle[0] + place[0] / cell->scale[0]);
     const double ion_speed = exp2(cell->middle[1] + place[1] / cell->scale[1]);
     const double frequency = exp2(values[0]) * ion_speed;
@@ -93,16 +104,10 @@ static sample search(const fit *f, const double *place) {
 
 // What a search finds at a place, less what the quadratic says.
 static sample residual(const fit *f, const double *place) {
+    const sample fitted = quadratic_at(f->terms, f->axes, place);
     sample left = search(f, place);
-    for (int v = 0; v < VALUES; v++) {
-        const sample *term = f->terms;
-        left.value[v] -= term++->value[v];
-        for (int i = 0; i < f->axes; i++) {
-            left.value[v] -= place[i] * term++->value[v];
-            for (int j = 0; j <= i; j++)
-                left.value[v] -= place[i] * place[j] * term++->value[v];
-        }
-    }
+    for (int v = 0; v < VALUES; v++)
+        left.value[v] -= fitted.value[v];
     return left;
 }
 

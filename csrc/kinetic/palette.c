@@ -28,19 +28,6 @@ struct pf_palette {
     pf_shapes *_Atomic pages[PF_MOST_SHAPES / PAGE];
 };
 
-// For an ion wave, whose patches have no powers of the warmth.
-static pf_peak peak_of_patch(const pf_patch *patch, const double *place) {
-    double values[PF_PEAK_VALUES] = {0};
-    for (int v = 0; v < PF_PEAK_VALUES; v++)
-        for (int i = PF_NODES - 1; i >= 0; i--) {
-            double inner = 0;
-            for (int j = PF_NODES - 1; j >= 0; j--)
-                inner = inner * place[1] + patch->powers[v][0][i][j];
-            values[v] = values[v] * place[0] + inner;
-        }
-    return (pf_peak){values[0], values[1], values[2], values[3]};
-}
-
 // The plasma at a place in a swatch, and its peak. `room` holds its mixture.
 static pf_resonance resonance_at(const pf_palette *palette, const pf_swatch *swatch,
                                  const double *place, pf_mixture_room *room) {
@@ -54,7 +41,7 @@ static pf_resonance resonance_at(const pf_palette *palette, const pf_swatch *swa
     } else if (swatch->cell.patch) {
         r.conditions.debye2 = fmax(at[0] - PF_DEBYE2_OFFSET, 0);
         r.conditions.ratio = fmax(at[1] - PF_RATIO_OFFSET, 0);
-        r.peak = peak_of_patch(swatch->cell.patch, place);
+        r.peak = pf_patch_peak(swatch->cell.patch, place);
     } else {
         const double debye = fmax(at[0] / 16, 1e-3), Te = exp2(at[2] - 4);
         r.conditions.wave = PF_LANGMUIR_WAVE;

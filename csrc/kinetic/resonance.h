@@ -9,7 +9,7 @@ typedef struct {
 } pf_resonances;
 
 // Reads `table`, which must be of this mixture and wave, or searches zone by zone if it is NULL.
-// Only the search heeds the zones' own weights.
+// An ion wave's table does not serve zones that have their own weights.
 // A zone with an argument that is not finite gets NaN. False if memory runs out.
 bool pf_resonate(const pf_mixture *mixture, pf_wave wave, pf_peak_table *table,
                  const pf_kinetic_zones *zones, const pf_resonances *out);

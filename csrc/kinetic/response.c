@@ -41,10 +41,18 @@ static const double WEIGHTS[2][NODES] = {
      1.8339472196075486e-08, 1.9588583163771671e-10, 1.2437765518460171e-12, 4.711142230648677e-15,
      1.0673575256469855e-17}};
 
+// Far beyond the nodes either set will do, and no residue is added.
 static inline rule rule_around(double x) {
-    const double quarters = floor(4 * x + 0.5);
-    const bool whole = quarters != 2 * floor(quarters / 2);
-    return (rule){SQUARES[whole], WEIGHTS[whole], x - quarters / 4};
+    const int quarters = fabs(x) < 100 ? (int)(4 * x + copysign(0.5, x)) : 0;
+    const bool whole = quarters & 1;
+    return (rule){SQUARES[whole], WEIGHTS[whole], x - 0.25 * quarters};
+}
+
+// For |x| <= pi / 4, to rounding: eight levels of Lambert's continued fraction.
+static inline double tangent_of(double x) {
+    const double y = x * x;
+    return x * (2027025 + y * (-270270 + y * (6930 - 36 * y))) /
+           (2027025 + y * (-945945 + y * (51975 + y * (y - 630))));
 }
 
 static dispersion dispersion_off_axis(double complex zeta) {
@@ -78,12 +86,23 @@ static dispersion dispersion_when_slow(double zeta) {
                         CMPLX(-2 * (dawson + zeta * value), (1 + x) * gaussian)};
 }
 
+// For a real zeta so large that Im W underflows, as the ions' is in a Langmuir wave: the asymptotic
+// series W = -(sum over n >= 1 of (2 n - 1)!! x^n), with x = 1 / (2 zeta^2).
+static dispersion dispersion_when_fast(double zeta) {
+    const double per_zeta = 1 / zeta, x = 0.5 * per_zeta * per_zeta;
+    const double tail = 15 + x * (105 + x * (945 + x * (10395 + x * (135135 + x * 2027025))));
+    const double rest = x * x * (3 + x * tail);
+    return (dispersion){-x - rest, 2 * zeta * rest - (x + rest) * per_zeta};
+}
+
 // The same for any real zeta, in a third of the time that a complex one takes.
 static dispersion dispersion_on_axis(double zeta) {
     if (fabs(zeta) < SLOW)
         return dispersion_when_slow(zeta);
-    const rule r = rule_around(zeta);
     const double square = zeta * zeta;
+    if (square >= UNDERFLOW_EXPONENT)
+        return dispersion_when_fast(zeta);
+    const rule r = rule_around(zeta);
     double poles[NODES], value = 0, slope = 0;
     for (int node = 0; node < NODES; node++)
         poles[node] = 1 / (r.square[node] - square);
@@ -91,14 +110,11 @@ static dispersion dispersion_on_axis(double zeta) {
         value += r.weight[node] * poles[node];
         slope += r.weight[node] * poles[node] * poles[node];
     }
-    dispersion w = {value, 2 * zeta * slope};
-    if (square < UNDERFLOW_EXPONENT) {
-        const double tangent = tan(2 * PI * r.offset), gaussian = ROOT_PI * exp(-square);
-        w.value += gaussian * zeta * (I - tangent);
-        w.slope +=
-            gaussian * ((1 - 2 * square) * (I - tangent) - 2 * PI * zeta * (1 + tangent * tangent));
-    }
-    return w;
+    const double tangent = tangent_of(2 * PI * r.offset), gaussian = ROOT_PI * exp(-square);
+    const double by_tangent = 2 * PI * zeta * (1 + tangent * tangent);
+    return (dispersion){value + gaussian * zeta * (I - tangent),
+                        2 * zeta * slope +
+                            gaussian * ((1 - 2 * square) * (I - tangent) - by_tangent)};
 }
 
 // For Re z > 0.
@@ -192,8 +208,10 @@ pf_response pf_scaled_response(const pf_mixture *mixture, double speed, double d
     return (pf_response){creal(value), cimag(value), cimag(slope), reach};
 }
 
-void pf_coupling_response(const pf_mixture *mixture, const pf_kinetic_zones *zones,
-                          const double *omega, double *response) {
+// With every call inlined, the slopes that it has no use for are never worked out.
+__attribute__((flatten)) void pf_coupling_response(const pf_mixture *mixture,
+                                                   const pf_kinetic_zones *zones,
+                                                   const double *omega, double *response) {
     for (size_t i = 0; i < zones->count; i++) {
         const double wp2 = mixture->wp2_per_density * zones->ne[i];
         double kve = fabs(zones->k[i]) * sqrt(mixture->ve2_per_kev * zones->Te[i]);

@@ -153,10 +153,11 @@ static void fit(leaf *content, pf_peak nodes[NODES][NODES][NODES], int layers) {
     }
 }
 
-static pf_peak peak_in(const leaf *content, const double place[AXES]) {
+pf_peak pf_patch_peak(const pf_patch *patch, const double place[AXES]) {
+    const leaf *content = (const leaf *)patch;
     double sums[VALUES] = {0};
     for (int value = 0; value < VALUES; value++)
-        for (int layer = content->patch.warm ? NODES - 1 : 0; layer >= 0; layer--) {
+        for (int layer = patch->warm ? NODES - 1 : 0; layer >= 0; layer--) {
             double plane = 0;
             for (int i = NODES - 1 - layer; i >= 0; i--) {
                 double row = 0;
@@ -181,8 +182,8 @@ static bool fit_warmths(const pf_peak_table *table, const position at[AXES],
     for (size_t check = 0; check < sizeof CHECKS / sizeof *CHECKS; check++) {
         const int *node = CHECKS[check];
         const pf_peak found = search(table, at, node);
-        const pf_peak fitted =
-            peak_in(content, (double[]){PLACES[node[0]], PLACES[node[1]], PLACES[node[2]]});
+        const pf_peak fitted = pf_patch_peak(
+            &content->patch, (double[]){PLACES[node[0]], PLACES[node[1]], PLACES[node[2]]});
         const pf_peak miss = {fitted.frequency - found.frequency, fitted.damping - found.damping,
                               fitted.strength - found.strength, fitted.slope - found.slope};
         if (excess(miss, found) > 2)
@@ -297,7 +298,7 @@ bool pf_peak_table_at(pf_peak_table *table, double debye2, double parameter, dou
         if (axis != WARMTH && found->patch.nearest[axis])
             place[axis] = nearest_node(place[axis]);
     }
-    *peak = peak_in(found, place);
+    *peak = pf_patch_peak(&found->patch, place);
     return true;
 }
 

@@ -44,3 +44,6 @@ bool pf_peak_table_at(pf_peak_table *table, double debye2, double parameter, dou
 
 // The cell that holds these coordinates, which must lie in the domain. NULL if memory runs out.
 const pf_patch *pf_peak_table_patch(pf_peak_table *table, const float coordinates[PF_PEAK_AXES]);
+
+// The peak at a place in one of a table's own cells, in double precision.
+pf_peak pf_patch_peak(const pf_patch *patch, const double place[PF_PEAK_AXES]);

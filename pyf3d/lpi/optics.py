@@ -17,6 +17,9 @@ from pyf3d.plasma.constants import CM2_PER_UM2, LIGHT_SPEED, angular_frequency
 # The kernels carry b with flux = INTENSITY_SCALE * frequency * |b|^2, in W/cm^2.
 INTENSITY_SCALE = 1e15
 SLOWEST = 0.2  # of c: the floor on group speeds, which is PF_SLOWEST of csrc/light/rows.h
+# Of the laser's frequency. An envelope gives all its light one wavenumber, and so carries none that
+# is further than this from its centre.
+WIDEST_BAND = 0.1
 
 
 def index(frequency: float | np.ndarray, density: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The ions zone by zone, where their shares or charges vary in space."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from pyf3d.plasma.ions import Species, atomic_number
 from pyf3d.plasma.quantities import counts_ions, first_false
 
 Locate = Callable[[tuple[int, ...], tuple[int, ...]], str]  # an index and its array's shape
+_AT_ONCE = 1 << 14  # zones, which stay in the cache
 
 
 class LocalSpecies(NamedTuple):
@@ -43,6 +45,21 @@ def mixture(ions: Sequence[Species], fields: Mapping[str, Any], where: Any = ...
     return Mixture(species, mean, effective, sum(s.share * s.mass for s in species))
 
 
+def effective_charges(ions: Sequence[Species], fields: Mapping[str, Any], where: slice) -> Any:
+    """`mixture`'s Z* alone, in the fields' own precision, which is quick enough for volumes."""
+
+    def local(name: str, nominal: float) -> Any:
+        return fields[name][where] if name in fields else nominal
+
+    electrons = squares = 0
+    for species in ions:
+        charge = local(f"charge_{species.symbol}", species.charge)
+        own = local(f"share_{species.symbol}", species.share) * charge
+        electrons = electrons + own
+        squares = squares + own * charge
+    return squares / electrons
+
+
 def _local(
     ions: Sequence[Species], fields: Mapping[str, Any], where: Any
 ) -> tuple[LocalSpecies, ...]:
@@ -60,7 +77,10 @@ def _local(
 def check_shares(fields: Mapping[str, np.ndarray], locate: Callable[..., str]) -> None:
     """Refuse shares that are all 0 in some zone. `locate` is as for check_values."""
     shares = [values for name, values in fields.items() if name.startswith("share_")]
-    if shares and not (present := np.asarray(sum(values > 0 for values in shares)) > 0).all():
+    if not shares or any((values > 0).all() for values in shares):
+        return
+    present = np.asarray(functools.reduce(np.logical_or, (values > 0 for values in shares)))
+    if not present.all():
         raise InputError(
             f"Every share in ions is 0 at {locate(first_false(present))}. Give some species a "
             "share there, even if it is vacuum."
@@ -116,13 +136,25 @@ def _ionise(ions: Sequence[Species], fields: dict[str, np.ndarray], locate: Loca
         fields[f"charge_{symbol}"] = np.minimum(common, atomic_number(symbol)).astype(np.float32)
 
 
+def _normalised(shares: list[np.ndarray], shape: tuple[int, ...]) -> list[np.ndarray]:
+    """Each share over their sum. Only a few planes at a time are held in double precision."""
+    found = [np.empty(shape, np.float32) for _ in shares]
+    step = 1 + _AT_ONCE // max(1, shape[1] * shape[2])
+    for start in range(0, shape[0], step):
+        some = slice(start, start + step)
+        parts = [values[some].astype(np.float64) for values in shares]
+        total = sum(parts)
+        for part, values in zip(parts, found, strict=True):
+            np.divide(part, total, out=values[some])
+    return found
+
+
 def compose(ions: Sequence[Species], fields: dict[str, np.ndarray], locate: Locate) -> None:
     """Turn the sampled profiles into fields: shares that sum to 1, and charges above 0."""
     if names := [name for name in fields if name.startswith("share_")]:
         shape = np.broadcast_shapes(*(fields[name].shape for name in names))
         check_shares(fields, lambda index: locate(index, shape))
-        total = sum(fields[name].astype(np.float64) for name in names)
-        fields.update({name: (fields[name] / total).astype(np.float32) for name in names})
+        fields.update(zip(names, _normalised([fields[name] for name in names], shape), strict=True))
     if "Zbar" in fields:
         _ionise(ions, fields, locate)
     for species in ions:

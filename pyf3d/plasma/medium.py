@@ -16,7 +16,7 @@ from pyf3d.parallel.layout import Layout
 from pyf3d.parallel.vectors import aligned_zeros
 from pyf3d.parallel.world import World
 from pyf3d.plasma import planes
-from pyf3d.plasma.composition import mixture
+from pyf3d.plasma.composition import effective_charges, mixture
 from pyf3d.plasma.constants import ELECTRON_REST_ENERGY, critical_density
 from pyf3d.plasma.description import Plasma
 from pyf3d.plasma.ions import effective_charge
@@ -216,7 +216,7 @@ class Medium:
         shapes = (self.fields[name].shape for name in self.composition)
         values = np.empty(np.broadcast_shapes(*shapes), np.float32)
         for some in self.slices():
-            values[some] = mixture(self.plasma.ions, self.fields, some).effective_charge
+            values[some] = effective_charges(self.plasma.ions, self.fields, some)
         return values
 
     def collisions(self, at: Conditions) -> np.ndarray:
@@ -236,10 +236,9 @@ class Medium:
         return np.asarray(zstar * ELECTRON_REST_ENERGY / np.maximum(at.Te, 1e-9))
 
     def resonance(self, wave: Any, k: np.ndarray, at: Conditions) -> Resonance:
-        """For lines, not volumes: where the ions vary, every zone is searched."""
+        """For lines, not volumes: where the ions vary, an ion wave is searched in every zone."""
         rate = self.collisions(at) if wave == "langmuir" else np.zeros(())
-        tables = None if at.composition else self._kinetics
-        density = at.ne * self.critical
+        density, tables = at.ne * self.critical, self._kinetics
         ions, relativistic = self.ions(at), self.plasma.relativistic
         return find_resonance(wave, k, density, at.Te, at.Ti, ions, rate, tables, relativistic)
 
@@ -304,7 +303,8 @@ class Medium:
         row = self.zones_of(self._temperature[:, None])[0]
         if self.composition:
             for some in self.slices():
-                row[some] = Te[some] / mixture(self.plasma.ions, self.fields, some).effective_charge
+                zstar = effective_charges(self.plasma.ions, self.fields, some)
+                np.divide(Te[some], zstar, out=row[some])
             return self._temperature, ELECTRON_REST_ENERGY
         if not np.may_share_memory(Te, row):
             row[...] = Te

@@ -10,8 +10,8 @@ from support.ranks import ROOT, run_script
 
 import pyf3d as pf
 from pyf3d.lpi.linear.gain import GainLine
-from pyf3d.lpi.optics import INTENSITY_SCALE, SLOWEST, Optics, index
-from pyf3d.lpi.waves.response import WIDEST_BAND, Response
+from pyf3d.lpi.optics import INTENSITY_SCALE, SLOWEST, WIDEST_BAND, Optics, index
+from pyf3d.lpi.waves.response import Response
 from pyf3d.native import core
 from pyf3d.parallel.box import Box
 from pyf3d.parallel.world import job_world
@@ -348,6 +348,22 @@ def test_the_gain_of_forward_srs():
     rates = response_of(medium, "forward", frequency=peak).rates
     assert rates.damping == pytest.approx(0.545, rel=5e-3)
     assert rates.gain_at(1e15) * 1000 == pytest.approx(129.5, rel=5e-3)
+
+
+@pytest.mark.parametrize("wave, forward", [("ion", False), ("langmuir", False), ("langmuir", True)])
+def test_a_lines_resonant_light_is_on_the_peak_that_a_search_finds(wave, forward):
+    """The Langmuir wave's table is of other shares, whose peak is 1e-4 of wp away."""
+    plasma = lumpy({"He": 1, "H": lambda x, y, z: z**3 / 1e4}, Te=lambda x, y, z: 0.6 + z / 20)
+    medium = medium_of(plasma, pf.Grid((1, 1, 60), (1, 1, 24)))
+    at, laser = medium.axis(), Optics(medium.grid, 0.351, medium.plane_means())
+    points, light = GainLine(medium, at, wave, 1, False, forward=forward).resonant_light()
+    assert len(points) == 24
+    k = laser.wavenumber * (index(1, at.ne) + (-1 if forward else 1) * index(light, at.ne))
+    ne, ions, rate = at.ne * medium.critical, medium.ions(at), medium.collisions(at)
+    searched = find_resonance(wave, k, ne, at.Te, at.Ti, ions, rate, None, plasma.relativistic)
+    miss = (1 - light) * laser.frequency - k * at.uz - searched.frequency
+    assert (abs(miss) < 4e-3 * searched.damping).all()  # the tolerance of the table
+    np.testing.assert_allclose(medium.resonance(wave, k, at)[1:3], searched[1:3], rtol=1e-3)
 
 
 def test_the_gain_line_follows_the_composition():

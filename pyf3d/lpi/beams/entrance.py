@@ -27,13 +27,12 @@ from pyf3d.lpi.beams.profiles import BeamFile
 from pyf3d.lpi.beams.pulse import pulse_share
 from pyf3d.lpi.beams.pulse_rows import PulseFile, Table
 from pyf3d.lpi.crossing.bundles import Bundle, Sines
-from pyf3d.lpi.optics import Optics, index
+from pyf3d.lpi.optics import WIDEST_BAND, Optics, index
 from pyf3d.parallel.decomposition import Decomposition
 from pyf3d.parallel.layout import even_layout
 from pyf3d.parallel.world import MPI, World
 from pyf3d.plasma.constants import angular_frequency
 
-WIDEST_BAND = 0.1  # of the laser's frequency: one envelope gives all its light the same wavenumber
 PULSE_PROBES = (0.0, *np.geomspace(0.01, 1000, 41).tolist())  # ps
 
 

@@ -20,6 +20,7 @@ from pyf3d.plasma.medium import ACROSS, Conditions, Medium
 Tilt = tuple[float, float]
 ALONG_Z: Tilt = (0.0, 0.0)
 BATCH = 65536  # values of K at a time
+NUDGE = 1e-7  # of the laser's frequency, for a slope by finite difference
 USUAL_LIGHT = {"ion": (0.99, 1.0), "langmuir": (0.5, 0.9)}  # its frequencies, by kind of wave
 
 
@@ -204,11 +205,15 @@ class GainLine:
     def _poles(self) -> tuple[np.ndarray, np.ndarray, Resonance]:
         """At each point: the frequency of the light that resonates, and its wave's k and pole."""
         scattered = np.full(self.z.shape, self.pump)
-        for _ in range(6):
+        for _ in range(6):  # Newton's method
             _, k, doppler = self._beat(scattered)
             pole = self.medium.resonance(self.wave, k, self.at)
-            before, scattered = scattered, self.pump - (pole.frequency + doppler) / self.frequency
-            if abs(scattered - before).max(initial=0) < 1e-8:
+            _, next_k, next_doppler = self._beat(scattered + NUDGE)
+            change = pole.group_velocity * (abs(next_k) - abs(k)) + next_doppler - doppler
+            slope = np.maximum(1 + change / (NUDGE * self.frequency), 0.5)
+            step = (self.pump - scattered - (pole.frequency + doppler) / self.frequency) / slope
+            scattered = scattered + step
+            if abs(step).max(initial=0) < 1e-8:
                 break
         return scattered, k, pole
 

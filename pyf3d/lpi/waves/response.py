@@ -11,12 +11,12 @@ palette is emptied and filled again, and the run stops if a rank's zones need mo
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyf3d.errors import InputError
-from pyf3d.lpi.optics import INTENSITY_SCALE, SLOWEST, Optics
+from pyf3d.lpi.optics import INTENSITY_SCALE, SLOWEST, WIDEST_BAND, Optics
 from pyf3d.lpi.waves.arrays import coefficient_rows, planes_in, trapping_rows
 from pyf3d.lpi.waves.ends import quieten_ends
 from pyf3d.lpi.waves.ring import rounding
@@ -35,7 +35,6 @@ from pyf3d.plasma.medium import Medium
 MATTERS = 0.1  # a zone limits the step if its resonant gain is this share of the largest
 MOST_SHAPES = core.MOST_SHAPES  # on a rank, for each kind of wave
 HEATINGS = (2.0, 0.7)  # the poles for a plasma that evolves must also suit these multiples of Te
-WIDEST_BAND = 0.1  # of w_0: no envelope carries light further from its centre
 MOST_UNEVEN = 0.2  # the most by which a zone's clock makes up for a ring's rounding
 
 
@@ -55,6 +54,20 @@ class Rates:
 
     def gain_at(self, intensity: float) -> float:
         return self.gain * intensity / INTENSITY_SCALE
+
+
+class _Largest(NamedTuple):
+    """The pf_largest of csrc/kinetic/coefficients.h, over all ranks."""
+
+    gain: float
+    speed: float
+    beyond_one: float
+    beyond_two: float
+
+    @property
+    def poles(self) -> int:
+        """The fewest that fit every zone whose gain matters."""
+        return 1 + sum(gain > MATTERS * self.gain for gain in (self.beyond_one, self.beyond_two))
 
 
 class Response:
@@ -100,38 +113,35 @@ class Response:
         self._rounding: np.ndarray | None = None
         self.planes = planes_in(wave.planes, medium.box)
         self._allocate()
-        if poles is not None:
-            self.poles = poles
-            self.refresh()
-            return
-        filled = self._choose_poles(evolves)
-        if filled and self.poles > 1:
-            self._complete(*filled)
-        else:
-            self.refresh()
+        self.poles = poles or core.MOST_POLES
+        self._complete(self._fill() if poles else self._choose_poles(evolves))
 
-    def _choose_poles(self, evolves: bool) -> tuple[float, float] | None:
-        """Sets `poles`. If that leaves the tables filled for the plasma as it is, it returns the
-        arguments of `_complete`."""
-        plasma, self.poles = self.medium.for_kernels(self.planes), 1
-        for heating in (1.0, *HEATINGS) if evolves else (1.0,):
-            heated = plasma if heating == 1 else plasma | {"Te": heating * plasma["Te"]}
-            strongest, fastest, *beyond = self._fill(heated, self._for_kernels(), MOST_SHAPES)
-            self.poles = max(self.poles, 1 + sum(gain > MATTERS * strongest for gain in beyond))
-            if self.poles == core.MOST_POLES:
-                break
-        return (strongest, fastest) if heating == 1 else None
+    def _choose_poles(self, evolves: bool) -> _Largest:
+        """Collective. `_fill`, which also lowers `poles` to what the plasma needs."""
+        largest = self._fill()
+        needed = largest.poles
+        if evolves and needed < core.MOST_POLES:
+            needed = max(needed, *(self._fill(heating).poles for heating in HEATINGS))
+            largest = self._fill()
+        if needed == 1:
+            self.table[self.planes, core.SHAPE] = 0
+        self.poles = needed
+        return largest
 
-    def _fill(self, plasma: dict[str, Any], wave: dict[str, Any], shapes: int) -> list[float]:
-        """Collective. The `largest` of pf_fill_wave, over all ranks."""
-        found = core.fill_wave(plasma, wave, shapes)
+    def _fill(self, heating: float = 1) -> _Largest:
+        """Collective. Fill the tables for the plasma with this multiple of its Te."""
+        plasma = self.medium.for_kernels(self.planes)
+        if heating != 1:
+            plasma["Te"] = heating * plasma["Te"]
+        found = core.fill_wave(plasma, self._for_kernels(), MOST_SHAPES if self.poles > 1 else 1)
         overflowed, *largest = self._largest(found is None, *(found or [0.0] * 4))
         if overflowed:
             raise InputError(
                 f"The plasma varies in so many ways that the {self.wave.kind} wave's resonance has "
-                f"over {shapes} shapes on one rank. Use more ranks, or fewer species that vary."
+                f"over {MOST_SHAPES} shapes on one rank. Use more ranks, or fewer species that "
+                "vary."
             )
-        return largest
+        return _Largest(*largest)
 
     def _allocate(self) -> None:
         medium = self.medium
@@ -160,14 +170,11 @@ class Response:
         medium = self.medium
         if self.speed.shape != (medium.box.shape[0], medium.width):
             self._allocate()
-        plasma, wave = medium.for_kernels(self.planes), self._for_kernels()
-        most_shapes = MOST_SHAPES if self.poles > 1 else 1
-        strongest, fastest, _, _ = self._fill(plasma, wave, most_shapes)
-        self._complete(strongest, fastest)
+        self._complete(self._fill())
 
-    def _complete(self, strongest: float, fastest_along_z: float) -> None:
+    def _complete(self, largest: _Largest) -> None:
         """Collective. Finish tables that have just been filled, and find `rates`."""
-        self._strongest, self._fastest = strongest, fastest_along_z
+        self._strongest, self._fastest = largest.gain, largest.speed
         medium = self.medium
         plasma, wave = medium.for_kernels(self.planes), self._for_kernels()
         if self.wave.opposite:

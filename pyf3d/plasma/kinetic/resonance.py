@@ -64,8 +64,9 @@ def find_resonance(
     """Each zone's resonance, which depends, bit for bit, on that zone's arguments alone.
 
     `tables` is `compiled_kinetics(ions, relativistic)`, which tabulates the resonance as far as it
-    is asked for. Without it Im K is searched in every zone, which is hundreds of times slower. Then
-    `ions` may be a Mixture, whose arrays broadcast with the rest.
+    is asked for. Without it Im K is searched in every zone, which is hundreds of times slower.
+    `ions` may be a Mixture, whose arrays broadcast with the rest. `tables` is then that of the same
+    species in any fixed shares, and serves only the Langmuir wave, which hardly feels the ions.
     """
     if wave not in _WAVES:
         raise InputError(f"There is no plasma wave {wave!r}. {suggestion(wave, _WAVES)}")
