@@ -8,11 +8,14 @@ static const double PI = 3.14159265358979323846, ROOT_PI = 1.7724538509055160273
 static const double COLDEST = 1e-30; // a Ti / Te that differs from 0 by less than rounding
 static const double SLOW = 0.125;
 
-enum { NODES = 13, UNDERFLOW_EXPONENT = 600 };
+enum { NODES = 14, UNDERFLOW_EXPONENT = 600 };
 
 typedef struct {
     double complex value, slope;
 } dispersion;
+
+// Every processor divides two doubles as fast as one.
+typedef double pair __attribute__((vector_size(16)));
 
 static inline double complex reciprocal(double complex z) {
     return conj(z) * (1 / (creal(z) * creal(z) + cimag(z) * cimag(z)));
@@ -29,17 +32,17 @@ typedef struct {
 
 static const double SQUARES[2][NODES] = {
     {0.0625, 0.5625, 1.5625, 3.0625, 5.0625, 7.5625, 10.5625, 14.0625, 18.0625, 22.5625, 27.5625,
-     33.0625, 39.0625},
-    {0.25, 1.0, 2.25, 4.0, 6.25, 9.0, 12.25, 16.0, 20.25, 25.0, 30.25, 36.0, 42.25}};
+     33.0625, 39.0625, 45.5625},
+    {0.25, 1.0, 2.25, 4.0, 6.25, 9.0, 12.25, 16.0, 20.25, 25.0, 30.25, 36.0, 42.25, 49.0}};
 static const double WEIGHTS[2][NODES] = {
     {0.03312544154300357, 0.18082436321115206, 0.18478212691194593, 0.08081171251804276,
      0.018078995024483024, 0.002216860840573402, 0.00015415454030704085, 6.197570094598623e-06,
      1.4580044327930132e-07, 2.0232196529366325e-09, 1.6653365467996808e-11, 8.163933248656475e-14,
-     2.390875154804595e-16},
+     2.390875154804595e-16, 4.192666106014274e-19},
     {0.10984782236693061, 0.2075537487102974, 0.13379657537658304, 0.041333970708184106,
      0.006807138219852218, 0.0006266387337603654, 3.3071489011481796e-05, 1.0158587737493247e-06,
      1.8339472196075486e-08, 1.9588583163771671e-10, 1.2437765518460171e-12, 4.711142230648677e-15,
-     1.0673575256469855e-17}};
+     1.0673575256469855e-17, 1.4494109247107522e-20}};
 
 // Far beyond the nodes either set will do, and no residue is added.
 static inline rule rule_around(double x) {
@@ -103,13 +106,14 @@ static dispersion dispersion_on_axis(double zeta) {
     if (square >= UNDERFLOW_EXPONENT)
         return dispersion_when_fast(zeta);
     const rule r = rule_around(zeta);
-    double poles[NODES], value = 0, slope = 0;
-    for (int node = 0; node < NODES; node++)
-        poles[node] = 1 / (r.square[node] - square);
-    for (int node = 0; node < NODES; node++) {
-        value += r.weight[node] * poles[node];
-        slope += r.weight[node] * poles[node] * poles[node];
+    pair values = {0}, slopes = {0};
+    for (int node = 0; node < NODES; node += 2) {
+        const pair poles = 1 / ((pair){r.square[node], r.square[node + 1]} - square);
+        const pair terms = (pair){r.weight[node], r.weight[node + 1]} * poles;
+        values += terms;
+        slopes += terms * poles;
     }
+    const double value = values[0] + values[1], slope = slopes[0] + slopes[1];
     const double tangent = tangent_of(2 * PI * r.offset), gaussian = ROOT_PI * exp(-square);
     const double by_tangent = 2 * PI * zeta * (1 + tangent * tangent);
     return (dispersion){value + gaussian * zeta * (I - tangent),

@@ -7,6 +7,7 @@ where k is the vector k_0 - k_1. Tilts are (kx, ky), as shares of the laser's wa
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,9 @@ def segment_means(values: np.ndarray) -> np.ndarray:
     means = (a + b) / 2
     apart = (abs(a - b) > 1e-3 * abs(means)) & (a != 0) & (b != 0)
     a, b = a[apart], b[apart]
-    means[apart] = a * b * np.log(a / b) / (a - b)
+    ratios = a / b
+    logarithms = np.log(abs(ratios)) + 1j * np.angle(ratios)  # a complex log is twice as slow
+    means[apart] = a * b * logarithms / (a - b)
     return means
 
 
@@ -161,12 +164,16 @@ class GainLine:
                 k, doppler = np.hypot(k, across), doppler + across * at.across[name]
         return k1, k, doppler
 
+    @functools.cached_property
+    def _ions_and_collisions(self) -> tuple[Any, np.ndarray]:
+        rate = self.medium.collisions(self.at) if self.wave == "langmuir" else np.zeros(())
+        return self.medium.ions(self.at), rate
+
     def _kinetic(self, beat: np.ndarray, k: np.ndarray) -> np.ndarray:
         medium, at = self.medium, self.at
-        rate = medium.collisions(at) if self.wave == "langmuir" else np.zeros(())
-        electrons = at.ne * medium.critical
+        ions, rate = self._ions_and_collisions
         warm = self.wave == "langmuir" and medium.plasma.relativistic
-        return coupling_response(beat, k, electrons, at.Te, at.Ti, medium.ions(at), rate, warm)
+        return coupling_response(beat, k, at.ne * medium.critical, at.Te, at.Ti, ions, rate, warm)
 
     def _integrand(self, scattered: np.ndarray) -> np.ndarray:
         """At each (frequency, point). Its imaginary part is gain."""
