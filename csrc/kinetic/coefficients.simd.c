@@ -33,6 +33,7 @@ typedef struct {
     peaks found;
     column frequency, damping, strength, group; // `group` is along z
     column group_per_k;
+    column own_index, scaling, share, drive; // see find_scaling and find_shares; G / dt
     const pf_patch *patch[2];
     const pf_quadratic *cell;
     vint codes[VECTORS]; // of the shapes
@@ -99,63 +100,96 @@ static bool mixed_peaks(const strip *s, pf_mixture_table *table, work *w) {
     return look_up_mixed(table, &w->cell, s->vectors, 2 + count, w->coordinates, &w->found);
 }
 
-// The pole at the beat of the pump and w->light, as pf_resonate gives it.
-static bool resonate(const strip *s, const pf_wave_setup *wave, work *w, int pass) {
-    const bool ion = wave->kind == PF_ION_WAVE;
+// The wavenumber of the beat of the pump and w->light.
+static void find_beat(const strip *s, const pf_wave_setup *wave, work *w) {
     const float vacuum = (float)(wave->laser / wave->light_speed), sign = wave->forward ? -1 : 1;
-    const float warmth = ion ? 0 : (float)s->plasma->mixture->warmth_per_kev;
     const float kx = beat_across(wave, 0), ky = beat_across(wave, 1);
     for (int i = 0; i < s->vectors; i++) {
         w->index[i] = light_index(wave, w->light[i], w->z.ne[i]);
         w->k[i] = w->kz[i] = vacuum * (w->pump_index[i] + sign * w->index[i]);
-        if (wave->drift)
-            w->k[i] = v_sqrt(w->kz[i] * w->kz[i] + (kx * kx + ky * ky));
-        const vfloat kve = v_max(v_abs(w->k[i]), v_splat(1e-6f)) * w->thermal[i];
+    }
+    for (int i = 0; wave->drift && i < s->vectors; i++)
+        w->k[i] = v_sqrt(w->kz[i] * w->kz[i] + (kx * kx + ky * ky));
+}
+
+// k v_e.
+PF_INLINE vfloat thermal_rate(const work *w, int i) {
+    return v_max(v_abs(w->k[i]), v_splat(1e-6f)) * w->thermal[i];
+}
+
+// Where that beat lies in the table of peaks.
+static void find_coordinates(const strip *s, const pf_wave_setup *wave, work *w) {
+    const bool ion = wave->kind == PF_ION_WAVE, mixed = s->plasma->mixed;
+    const float warmth = ion ? 0 : (float)s->plasma->mixture->warmth_per_kev;
+    for (int i = 0; i < s->vectors; i++) {
+        const vfloat kve = thermal_rate(w, i);
         vfloat wp = v_max(w->wp[i], kve * (float)(1 / PF_MOST_DEBYE));
         const vfloat theta = v_min(warmth * w->z.Te[i], v_splat(PF_MOST_WARMTH));
         // To a Langmuir wave, ions lighter than the table's are as so many more electrons.
-        if (!ion && s->plasma->mixed) {
-            const vfloat resonant2 = wp * wp / (1.0f + 2.5f * theta) + 3.0f * kve * kve;
-            wp += wp * 0.5f * w->z.extra_lightness[i] * wp * wp / resonant2;
+        if (!ion && mixed) {
+            const vfloat heavier = 1.0f + 2.5f * theta;
+            const vfloat share = wp * wp * heavier / (wp * wp + 3.0f * kve * kve * heavier);
+            wp += wp * 0.5f * w->z.extra_lightness[i] * share;
         }
-        const vfloat per_wp = 1.0f / wp, debye = clamped(kve * per_wp, 0, PF_MOST_DEBYE);
-        w->debye[i] = debye;
-        w->coordinates[0][i] = debye * debye + (float)PF_DEBYE2_OFFSET;
+        w->unit[i] = ion ? kve : wp;
         w->coordinates[2][i] = theta + (float)PF_WARMTH_OFFSET;
-        w->fade[i] = only_where(w->wp[i] * (float)PF_MOST_DEBYE > kve,
-                                faded(debye, PF_FADE_FROM_DEBYE, PF_MOST_DEBYE));
-        if (ion) {
-            w->unit[i] = kve;
-            w->coordinates[1][i] = w->parameter[i] + (float)PF_RATIO_OFFSET;
-            w->fade[i] *= faded(w->parameter[i], PF_MOST_RATIO / 2, PF_MOST_RATIO);
-        } else {
-            w->unit[i] = wp;
-            w->coordinates[1][i] =
-                clamped(w->parameter[i] * per_wp, PF_LEAST_COLLISIONS, PF_MOST_COLLISIONS);
-            w->fade[i] *= faded(w->coordinates[1][i], PF_MOST_COLLISIONS / 2, PF_MOST_COLLISIONS);
-        }
     }
-    if (wave->mixed_peaks
-            ? !mixed_peaks(s, wave->mixed_peaks, w)
-            : !look_up(wave->peaks, w->patch + pass, s->vectors, w->coordinates, &w->found))
-        return false;
     for (int i = 0; i < s->vectors; i++) {
-        const vfloat frequency = w->found.values[0][i], slope = w->found.values[3][i];
-        w->frequency[i] = w->unit[i] * frequency;
-        w->damping[i] = w->unit[i] * v_max(w->found.values[1][i], 1e-8f * frequency);
-        w->strength[i] = w->unit[i] * v_max(w->found.values[2][i], v_splat(0)) * w->fade[i];
-        vfloat group = 2.0f * w->debye[i] * slope;
-        if (ion) {
-            w->strength[i] /= w->debye[i] * w->debye[i];
+        const vfloat kve = thermal_rate(w, i);
+        const vfloat per_wp =
+            1.0f / (ion ? v_max(w->wp[i], kve * (float)(1 / PF_MOST_DEBYE)) : w->unit[i]);
+        const vfloat debye = w->debye[i] = clamped(kve * per_wp, 0, PF_MOST_DEBYE);
+        w->coordinates[0][i] = debye * debye + (float)PF_DEBYE2_OFFSET;
+        w->coordinates[1][i] =
+            ion ? w->parameter[i] + (float)PF_RATIO_OFFSET
+                : clamped(w->parameter[i] * per_wp, PF_LEAST_COLLISIONS, PF_MOST_COLLISIONS);
+    }
+}
+
+static void take_motion(const strip *s, const pf_wave_setup *wave, work *w) {
+    const bool ion = wave->kind == PF_ION_WAVE;
+    for (int i = 0; i < s->vectors; i++) {
+        const vfloat frequency = w->found.values[FREQUENCY][i];
+        vfloat group = 2.0f * w->debye[i] * w->found.values[SLOPE][i];
+        if (ion)
             group =
                 v_min(v_max(frequency + w->debye[i] * group, -2.0f * frequency), 2.0f * frequency);
-        }
+        w->frequency[i] = w->unit[i] * frequency;
         w->group[i] = w->thermal[i] * group;
-        if (wave->drift) {
-            w->group_per_k[i] = w->group[i] / w->k[i];
-            w->group[i] = w->group_per_k[i] * w->kz[i];
-        }
     }
+    for (int i = 0; wave->drift && i < s->vectors; i++) {
+        w->group_per_k[i] = w->group[i] / w->k[i];
+        w->group[i] = w->group_per_k[i] * w->kz[i];
+    }
+}
+
+static void take_damping_and_strength(const strip *s, const pf_wave_setup *wave, work *w) {
+    const bool ion = wave->kind == PF_ION_WAVE;
+    for (int i = 0; i < s->vectors; i++) {
+        const vfloat least = 1e-8f * w->found.values[FREQUENCY][i];
+        w->damping[i] = w->unit[i] * v_max(w->found.values[DAMPING][i], least);
+        w->fade[i] = only_where(w->wp[i] * (float)PF_MOST_DEBYE > thermal_rate(w, i),
+                                faded(w->debye[i], PF_FADE_FROM_DEBYE, PF_MOST_DEBYE));
+        w->fade[i] *= ion ? faded(w->parameter[i], PF_MOST_RATIO / 2, PF_MOST_RATIO)
+                          : faded(w->coordinates[1][i], PF_MOST_COLLISIONS / 2, PF_MOST_COLLISIONS);
+        w->strength[i] = w->unit[i] * v_max(w->found.values[STRENGTH][i], v_splat(0)) * w->fade[i];
+        if (ion)
+            w->strength[i] /= w->debye[i] * w->debye[i];
+    }
+}
+
+// The pole at the beat of the pump and w->light, as pf_resonate gives it. Unless `whole`, only its
+// frequency and its group velocity are found.
+static bool resonate(const strip *s, const pf_wave_setup *wave, work *w, bool whole) {
+    find_beat(s, wave, w);
+    find_coordinates(s, wave, w);
+    if (wave->mixed_peaks
+            ? !mixed_peaks(s, wave->mixed_peaks, w)
+            : !look_up(wave->peaks, w->patch + whole, s->vectors, w->coordinates, whole, &w->found))
+        return false;
+    take_motion(s, wave, w);
+    if (whole)
+        take_damping_and_strength(s, wave, w);
     return true;
 }
 
@@ -200,12 +234,11 @@ PF_INLINE vfloat drift_of(const pf_wave_setup *wave, const work *w, int axis, in
     return speed - 0.5f * slopes * (w->uz[i] + per_k * w->kz[i]);
 }
 
-static void write_drift(const strip *s, const pf_wave_setup *wave, const work *w,
-                        const column drive) {
+static void write_drift(const strip *s, const pf_wave_setup *wave, const work *w) {
     for (int axis = 0; axis < 2; axis++) {
         column speed;
         for (int i = 0; i < s->vectors; i++)
-            speed[i] = only_where(drive[i] > 0.0f,
+            speed[i] = only_where(w->drive[i] > 0.0f,
                                   w->fade[i] * drift_of(wave, w, axis, i, w->group_per_k[i]));
         write_row(s, wave->drift, 2, axis, speed);
     }
@@ -213,22 +246,21 @@ static void write_drift(const strip *s, const pf_wave_setup *wave, const work *w
 
 // Trapped particles move as the wave does, but at its phase speed. N is the true amplitude times
 // the root of `scaling`.
-static void write_trapping(const strip *s, const pf_wave_setup *wave, const work *w,
-                           const column drive, const column scaling) {
+static void write_trapping(const strip *s, const pf_wave_setup *wave, const work *w) {
     const int axes = wave->drift ? 3 : 1;
     column rows[PF_TRAP_ROWS], phase, speeds[3];
     for (int i = 0; i < s->vectors; i++)
-        phase[i] = w->frequency[i] / (v_max(v_abs(w->k[i]), v_splat(1e-6f)) * w->thermal[i]);
+        phase[i] = w->frequency[i] / thermal_rate(w, i);
     const resonant_wave resonant = {w->k,         w->thermal, w->debye,   phase,
                                     w->parameter, w->damping, w->strength};
     find_trapping(s, wave, &w->z, &resonant, rows);
     for (int i = 0; i < s->vectors; i++) {
-        const vfloat root = v_sqrt(scaling[i]), per_fourth = 1.0f / v_sqrt(root);
+        const vfloat root = v_sqrt(w->scaling[i]), per_fourth = 1.0f / v_sqrt(root);
         rows[PF_BOUNCE][i] *= per_fourth;
         rows[PF_LOWERING][i] *= per_fourth;
         rows[PF_DIFFUSION][i] *= root;
         for (int row = 0; row < PF_TRAP_ROWS; row++)
-            rows[row][i] = only_where(drive[i] > 0.0f, rows[row][i]);
+            rows[row][i] = only_where(w->drive[i] > 0.0f, rows[row][i]);
         const vint traps = rows[PF_BOUNCE][i] > 0.0f;
         const vfloat per_k = phase[i] * w->thermal[i] / v_max(v_abs(w->k[i]), v_splat(1e-6f));
         const vfloat along = (w->uz[i] + per_k * w->kz[i]) * (float)wave->direction;
@@ -242,83 +274,129 @@ static void write_trapping(const strip *s, const pf_wave_setup *wave, const work
         write_row(s, wave->phase_speed, axes, axis, speeds[axis]);
 }
 
-// Writes the strip's rows, and raises `most`.
-static void write_wave(const strip *s, const pf_wave_setup *wave, const work *w, maxima *most) {
-    const bool owns_all = wave->owns[0] <= 0 && isinf(wave->owns[1]);
+// The envelope's own k_1z c / w_0, and the scaling of |N|^2 that it calls for.
+static void find_scaling(const strip *s, const pf_wave_setup *wave, work *w) {
+    const bool ion = wave->kind == PF_ION_WAVE;
+    for (int i = 0; i < s->vectors; i++) {
+        if (ion)
+            w->own_index[i] = w->index[i];
+        w->scaling[i] = ion ? v_splat(1) : w->own_index[i] / w->index[i];
+    }
+}
+
+PF_INLINE vfloat speed_along(const pf_wave_setup *wave, const work *w, int i) {
+    return wave->of_beams ? v_splat(0) : w->uz[i] + w->group[i];
+}
+
+static void write_detuning(const strip *s, const pf_wave_setup *wave, const work *w) {
     const float beat = (float)((wave->pump - wave->envelope) * wave->laser);
-    const float per_vacuum = (float)(wave->light_speed / wave->laser);
-    const float per_index = (wave->forward ? -1 : 1) / per_vacuum;
     const float per_c = (float)((wave->forward ? -1 : 1) / wave->light_speed);
-    column k2, open, slowness, detuning, drive, level, speed, scalings, shape;
+    const float per_index = (wave->forward ? -1 : 1) / (float)(wave->light_speed / wave->laser);
+    column k2, slowness, detuning;
     gather(s, wave->k2, k2);
-    gather(s, wave->open, open);
     gather(s, wave->slowness, slowness);
     for (int i = 0; i < s->vectors; i++) {
-        const vfloat n = w->z.ne[i], per_n = 1.0f / v_max(n, v_splat(THINNEST));
-        vfloat own = w->index[i], scaling = v_splat(1);
-        if (wave->kind == PF_LANGMUIR_WAVE) {
-            own = light_index(wave, v_splat((float)wave->envelope), n);
-            scaling = own / w->index[i];
-        }
-        const vfloat k = w->k[i] * per_vacuum;
-        const vfloat g = open[i] * w->strength[i] * k * k * 0.5f * per_n * scaling;
-        vfloat share = v_splat(1);
-        if (!owns_all) {
-            const vfloat light = resonant_light(wave, w, i);
-            share = above(light, wave->owns[0]) - above(light, wave->owns[1]);
-        }
-        const vint owned = share > 0.0f;
-        const vfloat along = wave->of_beams ? v_splat(0) : w->uz[i] + w->group[i];
+        const vfloat along = speed_along(wave, w, i), index = w->index[i];
         const vfloat offset = (w->light[i] - (float)wave->envelope) * (float)wave->laser;
         const vfloat mismatch =
             (w->frequency[i] - beat) + offset + w->kz[i] * w->uz[i] + w->doppler[i];
-        const vfloat refracted = w->kz[i] + (own - w->index[i]) * per_index - k2[i];
-        const vfloat slope = 1.0f + along * w->light[i] * per_c / w->index[i];
-        detuning[i] = mismatch / v_max(slope, v_splat(0.5f)) - offset -
+        const vfloat refracted = w->kz[i] + (w->own_index[i] - index) * per_index - k2[i];
+        const vfloat slope = v_max(index + along * w->light[i] * per_c, 0.5f * index);
+        detuning[i] = mismatch * index / slope - offset -
                       along * refracted / v_max(1.0f + along * slowness[i], v_splat(0.5f));
-        drive[i] = g * (float)wave->drive;
-        level[i] =
-            choose(owned, (float)wave->level * share * (g * per_n * w->z.Te[i] / w->frequency[i]),
-                   v_splat(-1));
-        speed[i] = only_where(drive[i] > 0.0f, along * w->fade[i] * (float)wave->direction);
-        scalings[i] = scaling;
-        const vfloat gain = loop_of(wave, drive[i], n, w->pump_index[i] * own * w->damping[i]);
-        most->gain = v_max(most->gain, only_where(owned, gain));
+    }
+    write_row(s, wave->table, PF_WAVE_ROWS, PF_DETUNING, detuning);
+}
+
+// The share of each zone's noise that goes to this wave.
+static void find_shares(const strip *s, const pf_wave_setup *wave, work *w) {
+    const bool owns_all = wave->owns[0] <= 0 && isinf(wave->owns[1]);
+    for (int i = 0; i < s->vectors; i++) {
+        w->share[i] = v_splat(1);
+        if (!owns_all) {
+            const vfloat light = resonant_light(wave, w, i);
+            w->share[i] = above(light, wave->owns[0]) - above(light, wave->owns[1]);
+        }
+    }
+}
+
+static void write_drive_and_level(const strip *s, const pf_wave_setup *wave, work *w) {
+    const float per_vacuum = (float)(wave->light_speed / wave->laser);
+    const float drive = (float)wave->drive, thermal = (float)wave->level;
+    column open, level;
+    gather(s, wave->open, open);
+    for (int i = 0; i < s->vectors; i++) {
+        const vfloat per_n = 1.0f / v_max(w->z.ne[i], v_splat(THINNEST)), k = w->k[i] * per_vacuum;
+        const vfloat g = open[i] * w->strength[i] * k * k * 0.5f * w->scaling[i] * per_n;
+        const vfloat noise = g * per_n * (w->z.Te[i] / w->frequency[i]);
+        w->drive[i] = g * drive;
+        level[i] = choose(w->share[i] > 0.0f, thermal * w->share[i] * noise, v_splat(-1));
+    }
+    write_row(s, wave->table, PF_WAVE_ROWS, PF_DRIVE, w->drive);
+    write_row(s, wave->table, PF_WAVE_ROWS, PF_KICK, level);
+}
+
+static void write_speed(const strip *s, const pf_wave_setup *wave, const work *w, maxima *most) {
+    const float direction = (float)wave->direction;
+    column speed;
+    for (int i = 0; i < s->vectors; i++) {
+        speed[i] = only_where(w->drive[i] > 0.0f, speed_along(wave, w, i) * w->fade[i] * direction);
         most->speed = v_max(most->speed, v_abs(speed[i]));
+    }
+    write_row(s, wave->speed, 1, 0, speed);
+}
+
+static void write_shapes(const strip *s, const pf_wave_setup *wave, const work *w) {
+    column shape;
+    for (int i = 0; i < s->vectors; i++)
         shape[i] = __builtin_convertvector(w->codes[i] / PF_CODES, vfloat);
-        const vint poles = owned & w->codes[i] & (PF_CODES - 1);
+    write_row(s, wave->table, PF_WAVE_ROWS, PF_SHAPE, shape);
+}
+
+static void raise_gains(const strip *s, const pf_wave_setup *wave, const work *w, maxima *most) {
+    for (int i = 0; i < s->vectors; i++) {
+        const vfloat below = w->pump_index[i] * w->own_index[i] * w->damping[i];
+        const vfloat gain =
+            only_where(w->share[i] > 0.0f, loop_of(wave, w->drive[i], w->z.ne[i], below));
+        const vint poles = w->codes[i] & (PF_CODES - 1);
+        most->gain = v_max(most->gain, gain);
         most->beyond_one = v_max(most->beyond_one, only_where(poles > 1, gain));
         most->beyond_two = v_max(most->beyond_two, only_where(poles > 2, gain));
     }
-    const vfloat *rows[] = {[PF_DAMPING] = w->damping,
-                            [PF_DETUNING] = detuning,
-                            [PF_DRIVE] = drive,
-                            [PF_KICK] = level,
-                            [PF_SHAPE] = shape};
-    for (int row = 0; row < PF_WAVE_ROWS; row++)
-        write_row(s, wave->table, PF_WAVE_ROWS, row, rows[row]);
-    write_row(s, wave->speed, 1, 0, speed);
-    if (wave->drift)
-        write_drift(s, wave, w, drive);
-    if (wave->trapping)
-        write_trapping(s, wave, w, drive, scalings);
 }
 
+// Moves w->light from the envelope to the light that a Langmuir wave amplifies.
+static bool follow_resonance(const strip *s, const pf_wave_setup *wave, work *w) {
+    const float low = (float)fmax(wave->envelope - wave->widest_band, wave->envelope / 2);
+    const float high = (float)(wave->envelope + wave->widest_band);
+    if (!resonate(s, wave, w, false))
+        return false;
+    for (int i = 0; i < s->vectors; i++) {
+        w->own_index[i] = w->index[i];
+        w->light[i] = clamped(resonant_light(wave, w, i), low, high);
+    }
+    return true;
+}
+
+// Each pass is short, so that the processor can overlap the divisions of several vectors.
 static bool fill_strip(const strip *s, const pf_wave_setup *wave, work *w, maxima *most) {
     read_plasma(s, wave, w);
-    if (!resonate(s, wave, w, 0))
+    if (wave->kind == PF_LANGMUIR_WAVE && !follow_resonance(s, wave, w))
         return false;
-    if (wave->kind == PF_LANGMUIR_WAVE) {
-        const float low = (float)fmax(wave->envelope - wave->widest_band, wave->envelope / 2);
-        const float high = (float)(wave->envelope + wave->widest_band);
-        for (int i = 0; i < s->vectors; i++)
-            w->light[i] = clamped(resonant_light(wave, w, i), low, high);
-        if (!resonate(s, wave, w, 1))
-            return false;
-    }
-    if (!find_shapes(s, wave, w))
+    if (!resonate(s, wave, w, true) || !find_shapes(s, wave, w))
         return false;
-    write_wave(s, wave, w, most);
+    find_scaling(s, wave, w);
+    find_shares(s, wave, w);
+    write_row(s, wave->table, PF_WAVE_ROWS, PF_DAMPING, w->damping);
+    write_detuning(s, wave, w);
+    write_drive_and_level(s, wave, w);
+    write_shapes(s, wave, w);
+    write_speed(s, wave, w, most);
+    raise_gains(s, wave, w, most);
+    if (wave->drift)
+        write_drift(s, wave, w);
+    if (wave->trapping)
+        write_trapping(s, wave, w);
     return true;
 }
 

@@ -27,9 +27,14 @@ static inline void absorption_rates(const strip *s, const zones *z, const pf_fre
     }
     for (size_t species = 0; species < s->plasma->mixture->ion_count; species++) {
         gather_species(s, species, share, charge);
-        for (int i = 0; i < s->vectors; i++)
-            rate[i] +=
-                share[i] * charge[i] * charge[i] * free_free_logarithm(light, charge[i], cold[i]);
+        const bool alike =
+            is_even(s, s->plasma->Te) && is_even(s, s->plasma->species[species].charge);
+        vfloat logarithm = {0};
+        for (int i = 0; i < s->vectors; i++) {
+            if (i == 0 || !alike)
+                logarithm = free_free_logarithm(light, charge[i], cold[i]);
+            rate[i] += share[i] * charge[i] * charge[i] * logarithm;
+        }
     }
     const float scale = (float)s->plasma->collisions;
     for (int i = 0; i < s->vectors; i++)

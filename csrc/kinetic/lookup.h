@@ -11,8 +11,10 @@ typedef struct {
     int vector;
 } visit;
 
+enum { FREQUENCY, DAMPING, STRENGTH, SLOPE }; // the members of pf_peak
+
 typedef struct {
-    column values[PF_PEAK_VALUES]; // the members of pf_peak
+    column values[PF_PEAK_VALUES];
     visit visits[STRIP];
     int visit_count;
 } peaks;
@@ -47,9 +49,10 @@ PF_INLINE vfloat patch_at(const pf_patch *patch, int value, vfloat s, vfloat t, 
     return middle + r * (layer_at(c[1], 4, s, t) + r * tail);
 }
 
-// `last` is the cell to try first, or NULL. False if memory runs out.
+// `last` is the cell to try first, or NULL. Unless `whole`, only the frequency and the slope are
+// found. False if memory runs out.
 static inline bool look_up(pf_peak_table *table, const pf_patch **last, int vectors,
-                           column coordinates[], peaks *found) {
+                           column coordinates[], bool whole, peaks *found) {
     const pf_patch *patch = *last;
     found->visit_count = 0;
     for (int i = 0; i < vectors; i++) {
@@ -73,8 +76,9 @@ static inline bool look_up(pf_peak_table *table, const pf_patch **last, int vect
                 t = nearest_node(t);
             const vfloat r = (z - patch->middle[2]) * patch->scale[2];
             for (int v = 0; v < PF_PEAK_VALUES; v++)
-                found->values[v][i] =
-                    choose(inside, patch_at(patch, v, s, t, r), found->values[v][i]);
+                if (whole || v == FREQUENCY || v == SLOPE)
+                    found->values[v][i] =
+                        choose(inside, patch_at(patch, v, s, t, r), found->values[v][i]);
             if (!(left &= ~lanes))
                 break;
         }
@@ -129,12 +133,13 @@ static inline bool look_up_mixed(pf_mixture_table *table, const pf_quadratic **l
             if (!(left &= ~lanes))
                 break;
         }
+    for (int v = FREQUENCY; v <= DAMPING; v++)
+        for (int i = 0; i < vectors; i++)
+            found->values[v][i] = two_to(found->values[v][i] + coordinates[1][i]);
     for (int i = 0; i < vectors; i++) {
-        found->values[0][i] = two_to(found->values[0][i] + coordinates[1][i]);
-        found->values[1][i] = two_to(found->values[1][i] + coordinates[1][i]);
-        const vfloat scale = found->values[0][i] * two_to(-coordinates[0][i]);
-        found->values[2][i] *= scale;
-        found->values[3][i] *= scale;
+        const vfloat scale = found->values[FREQUENCY][i] * two_to(-coordinates[0][i]);
+        found->values[STRENGTH][i] *= scale;
+        found->values[SLOPE][i] *= scale;
     }
     *last = cell;
     return true;

@@ -31,15 +31,18 @@ static inline bool shapes_in(pf_palette *palette, const pf_swatch **last, pf_cel
         if (!(swatch = *last = pf_palette_swatch(palette, cell)))
             return false;
     const vint bins = bins_in(swatch, coordinates, i);
-    for (unsigned lanes; (lanes = lane_bits(left));) {
-        const int32_t bin = bins[__builtin_ctz(lanes)];
-        int32_t code = __atomic_load_n(swatch->codes + bin, __ATOMIC_RELAXED);
-        if (!code && !(code = pf_palette_fill(palette, swatch, bin)))
+    vint found = {0};
+#pragma GCC unroll 16
+    for (int lane = 0; lane < PF_LANES; lane++)
+        found[lane] = __atomic_load_n(swatch->codes + bins[lane], __ATOMIC_RELAXED);
+    for (unsigned unmade; (unmade = lane_bits(left & (found == 0)));) {
+        const int32_t bin = bins[__builtin_ctz(unmade)],
+                      code = pf_palette_fill(palette, swatch, bin);
+        if (!code)
             return false;
-        const vint same = left & (bins == bin);
-        codes[i] = (codes[i] & ~same) | (same & code);
-        left &= ~same;
+        found |= (bins == bin) & (found == 0) & code;
     }
+    codes[i] = (codes[i] & ~left) | (left & found);
     return true;
 }
 

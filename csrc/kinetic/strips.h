@@ -6,7 +6,7 @@
 #include "kinetic/coefficients.h"
 #include "kinetic/functions.h"
 
-enum { STRIP = 128, VECTORS = STRIP / PF_LANES };
+enum { STRIP = 128, VECTORS = STRIP / PF_LANES, AHEAD = 2 * STRIP };
 
 typedef vfloat column[VECTORS];
 
@@ -35,14 +35,27 @@ static inline strip strip_at(const pf_plasma *p, int64_t index) {
     return s;
 }
 
+// Whether a field's layout gives it one value in the whole strip.
+static inline bool is_even(const strip *s, pf_field field) {
+    return s->plasma->width == 1 ? !field.strides[0] : !field.strides[1] && !field.strides[2];
+}
+
+// Asks for what lies AHEAD of `at`, which may be beyond the array. A strip has more rows than the
+// processor would follow by itself.
+PF_INLINE void look_ahead(const float *at) {
+    PF_PREFETCH((const void *)((uintptr_t)at + AHEAD * sizeof *at));
+}
+
 static inline void copy_floats(float *to, const float *from, int64_t stride, int count) {
     int i = 0;
     if (stride == 1)
-        for (; i + PF_LANES <= count; i += PF_LANES)
+        for (; i + PF_LANES <= count; i += PF_LANES) {
+            look_ahead(from + i);
             v_store(to + i, v_load(from + i));
+        }
     else if (stride == 0)
-        for (; i + PF_LANES <= count; i += PF_LANES)
-            v_store(to + i, v_splat(*from));
+        for (const vfloat value = v_splat(*from); i + PF_LANES <= count; i += PF_LANES)
+            v_store(to + i, value);
     for (; i < count; i++)
         to[i] = from[i * stride];
 }
@@ -73,9 +86,11 @@ static inline void read_row(const strip *s, const float *table, int rows, int ro
 static inline void write_row(const strip *s, float *table, int rows, int row, const column values) {
     const int64_t width = s->plasma->width;
     float *to = table + (s->plane * rows + row) * width + s->start;
-    if (width > 1)
-        copy_floats(to, (const float *)values, 1, s->count);
-    else
-        for (int i = 0; i < s->count; i++)
-            to[i * rows] = ((const float *)values)[i];
+    const int whole = width > 1 ? s->count / PF_LANES : 0, stride = width > 1 ? 1 : rows;
+    for (int i = 0; i < whole; i++) {
+        look_ahead(to + i * PF_LANES);
+        v_store(to + i * PF_LANES, values[i]);
+    }
+    for (int i = whole * PF_LANES; i < s->count; i++)
+        to[i * stride] = ((const float *)values)[i];
 }

@@ -118,16 +118,32 @@ pf_fastest PF_VARIANT(pf_finish_wave)(const pf_plasma *plasma, const pf_wave_set
     return (pf_fastest){damping, detuning, loop, nearness};
 }
 
-// nu where the gain matters, and otherwise 0; and the detuning.
-static void read_resonance(const strip *s, const pf_wave_setup *wave, pf_wave_planes planes,
-                           float matters, column damping, column detuning) {
+// |change of detuning| / (sum of the dampings). False if none is above `least`.
+static bool find_ratios(const strip *s, const pf_wave_planes pair[2], float least,
+                        column damping[2], column ratio) {
+    column detuning[2];
+    for (int side = 0; side < 2; side++) {
+        read_row(s, pair[side].table, PF_WAVE_ROWS, PF_DAMPING, damping[side]);
+        read_row(s, pair[side].table, PF_WAVE_ROWS, PF_DETUNING, detuning[side]);
+    }
+    vint steep = {0};
+    for (int i = 0; i < s->vectors; i++) {
+        ratio[i] = v_abs(detuning[1][i] - detuning[0][i]) / (damping[0][i] + damping[1][i]);
+        steep |= ratio[i] > least;
+    }
+    return lane_bits(steep);
+}
+
+static void keep_where_gain_matters(const strip *s, const pf_wave_setup *wave,
+                                    pf_wave_planes planes, float matters, const column damping,
+                                    column values) {
     column ne, drive;
     gather(s, planes.ne, ne);
-    read_row(s, planes.table, PF_WAVE_ROWS, PF_DAMPING, damping);
-    read_row(s, planes.table, PF_WAVE_ROWS, PF_DETUNING, detuning);
     read_row(s, planes.table, PF_WAVE_ROWS, PF_DRIVE, drive);
-    for (int i = 0; i < s->vectors; i++)
-        damping[i] = only_where(loop_at(wave, drive[i], ne[i]) > matters * damping[i], damping[i]);
+    for (int i = 0; i < s->vectors; i++) {
+        const vint counts = loop_at(wave, drive[i], ne[i]) > matters * damping[i];
+        values[i] = only_where(counts & (damping[i] > 0.0f), values[i]);
+    }
 }
 
 static pf_steepest steeper(pf_steepest a, pf_steepest b) {
@@ -144,19 +160,17 @@ pf_steepest PF_VARIANT(pf_steepest_change)(const pf_plasma *plasma, const pf_wav
 #pragma omp for schedule(static)
         for (int64_t index = 0; index < strips; index++) {
             const strip s = strip_at(plasma, index);
-            column damping[2], detuning[2];
+            column damping[2], ratio;
+            if (!find_ratios(&s, pair, own.ratio, damping, ratio))
+                continue;
             for (int side = 0; side < 2; side++)
-                read_resonance(&s, wave, pair[side], matters, damping[side], detuning[side]);
-            for (int i = 0; i < s.vectors; i++) {
-                const vfloat change = v_abs(detuning[1][i] - detuning[0][i]);
-                const vfloat ratio = only_where((damping[0][i] > 0.0f) & (damping[1][i] > 0.0f),
-                                                change / (damping[0][i] + damping[1][i]));
-                for (unsigned left = lane_bits(ratio > own.ratio); left; left &= left - 1) {
+                keep_where_gain_matters(&s, wave, pair[side], matters, damping[side], ratio);
+            for (int i = 0; i < s.vectors; i++)
+                for (unsigned left = lane_bits(ratio[i] > own.ratio); left; left &= left - 1) {
                     const int lane = __builtin_ctz(left), along = i * PF_LANES + lane;
                     const int64_t offset = plasma->width == 1 ? along * zones : s.start + along;
-                    own = steeper(own, (pf_steepest){ratio[lane], s.plane * zones + offset});
+                    own = steeper(own, (pf_steepest){ratio[i][lane], s.plane * zones + offset});
                 }
-            }
         }
 #pragma omp critical(pf_steepest)
         found = steeper(found, own);
