@@ -97,7 +97,25 @@ class Light {
         const Shape shape = {shape_of(shapes).at(0), wave.poles, PF_POLE_NUMBERS};
         require(shape[0] > 0, "a plasma wave needs a shape");
         wave.shapes = address<const float>(shapes, shape, "shapes", on_gpu);
+        wave.shares = nullptr;
         held_shapes[index] = std::move(shapes);
+    }
+
+    // Both sweeps of a long step need the shares of each wave that scatters light back, so a CPU
+    // keeps them. They stand until the wave's next shapes, which must come with any new
+    // coefficients.
+    void keep_shares() {
+        if (on_gpu || light.uniform || light.block_planes == 1)
+            return;
+        require(threads > 0, "no CPU is in use");
+        py::gil_scoped_release released;
+        for (int index = light.forward_waves; index < light.wave_count; index++) {
+            const size_t place = index - light.forward_waves;
+            if (place == shares.size())
+                shares.emplace_back(light.planes * light.pitch);
+            light.waves[index].shares = shares[place].data();
+            pf_keep_shares(variant, &light, &light.waves[index], threads);
+        }
     }
 
     // Whether the next stages are those between the planes.
@@ -309,6 +327,7 @@ class Light {
     int threads = 0;
     std::unique_ptr<pf_diffraction, void (*)(pf_diffraction *)> plan{nullptr, pf_diffraction_free};
     Scratch<float> scratch;
+    std::vector<Scratch<float>> shares;
 };
 
 void power(const std::string &variant, py::handle planes, py::handle sums, int threads) {
@@ -340,6 +359,7 @@ const Subject subject([](py::module_ &module) {
         .def_property_readonly("recorded", &Light::recorded, "Planes in the record, for each z.")
         .def_property_readonly("lengths", &Light::lengths)
         .def("set_shapes", &Light::set_shapes)
+        .def("keep_shares", &Light::keep_shares)
         .def("set_between", &Light::set_between)
         .def("end", &Light::end)
         .def("sweep", &Light::sweep, "The whole pass, fused.")

@@ -116,27 +116,43 @@ PF_INLINE void find_shares(pf_wave_step *step, pf_strand s, bool and_damped) {
     }
 }
 
-PF_INLINE void begin_wave(pf_wave_step *step, const pf_light *light, const pf_plasma_wave *wave,
-                          pf_strand s) {
+PF_INLINE void point_at_wave(pf_wave_step *step, const pf_light *light, const pf_plasma_wave *wave,
+                             pf_strand s) {
     step->wave = wave;
     step->pitch = light->pitch;
     step->coefficients = plane_table(wave->coefficients, PF_WAVE_ROWS, light->pitch, s).values;
     step->states = wave->amplitude + s.z * 2 * wave->poles * light->pitch + s.first;
+}
+
+PF_INLINE float *kept_shares(const pf_wave_step *step, pf_strand s) {
+    return step->wave->shares + s.z * step->pitch + s.first;
+}
+
+PF_INLINE void begin_wave(pf_wave_step *step, const pf_light *light, const pf_plasma_wave *wave,
+                          pf_strand s) {
+    point_at_wave(step, light, wave, s);
     load_strand(step->states, light->pitch, s, step->start);
+    const pf_table table = wave_table(step, s);
     const bool only_meets = s.kind.mode == PF_UP && s.kind.star && light->forward_lights == 1;
-    if (only_meets)
-        find_shapes(&step->shapes, wave, wave_table(step, s), s, PF_NOISE);
-    else
-        find_shapes(&step->shapes, wave, wave_table(step, s), s,
-                    s.kind.plain && !s.kind.traps ? PF_DAMPED : PF_POLE_NUMBERS);
-    step->is_mild =
-        all_decay_less(&step->shapes, wave->poles, wave_table(step, s), s, PF_MILD_DECAY);
-    if (!only_meets && depositing(light, s))
+    const bool and_damped = !only_meets && depositing(light, s);
+    const bool are_kept = s.kind.mode != PF_CLASSICAL && !s.kind.uniform && wave->shares;
+    if (!(only_meets && are_kept)) {
+        const bool needs_all = !s.kind.plain || s.kind.traps;
+        find_shapes(&step->shapes, wave, table, s, needs_all ? PF_POLE_NUMBERS : PF_DAMPED);
+        step->is_mild = all_decay_less(&step->shapes, wave->poles, table, s, PF_MILD_DECAY);
+    }
+    if (and_damped) {
         find_shares(step, s, true);
-    else if (step->is_mild)
+    } else if (are_kept) {
+        PF_EACH_ZONE(j, s) {
+            fetch_ahead(kept_shares(step, s), 1, 0, j);
+            step->share[j] = v_load(kept_shares(step, s) + j * PF_STRAND_GAP);
+        }
+    } else if (step->is_mild) {
         find_mild_shares(step, s);
-    else
+    } else {
         find_shares(step, s, false);
+    }
 }
 
 PF_INLINE bool saturates(const pf_wave_step *step, pf_strand s) {

@@ -50,7 +50,9 @@ typedef struct {
     const float *shapes; /* (any number, poles, PF_POLE_NUMBERS) */
     const float *coefficients; /* (planes, PF_WAVE_ROWS, pitch or 1) */
     const float *trapping;     /* (planes, PF_TRAP_ROWS, pitch or 1); or null */
-    float *trapped;          /* (planes, 1, pitch): W of light/trapping.h, if there is `trapping` */
+    float *trapped; /* (planes, 1, pitch): W of light/trapping.h, if there is `trapping` */
+    float
+        *shares; /* (planes, pitch): pf_wave_step's, kept for the sweeps of a long step; or null */
     const bool *live;        /* per plane: whether the plasma wave exists there */
     pf_carrier upper, lower; /* its own carrier is the first less the second */
     float saturation;        /* the damping grows by this times |N|^2 */

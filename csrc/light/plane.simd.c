@@ -85,6 +85,18 @@ void PF_VARIANT(pf_interact_plane)(const pf_light *light, pf_mode mode, int64_t 
         passes_of(light)[mode](light, z, record);
 }
 
+void PF_VARIANT(pf_keep_plane_shares)(const pf_light *light, const pf_plasma_wave *wave,
+                                      int64_t z) {
+    for (int64_t first = 0; first < light->zones; first += PF_STRAND_SPAN) {
+        const pf_strand s = {.z = z, .first = first, .count = strand_count(light->zones, first)};
+        pf_wave_step step;
+        point_at_wave(&step, light, wave, s);
+        find_shapes(&step.shapes, wave, wave_table(&step, s), s, PF_NOISE);
+        find_shares(&step, s, false);
+        PF_EACH_ZONE(j, s) { v_store(kept_shares(&step, s) + j * PF_STRAND_GAP, step.share[j]); }
+    }
+}
+
 double PF_VARIANT(pf_plane_power)(const float *plane, int64_t pitch) {
     double power = 0;
     for (int64_t start = 0; start < pitch; start += SUMMED_ZONES) {

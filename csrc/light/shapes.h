@@ -62,8 +62,8 @@ PF_INLINE vfloat load_fours(const float *from, const int64_t *starts) {
 
 /* Each lane loads its own shape's numbers four at a time, and those are turned into columns. */
 PF_INLINE void find_mixed_shapes(pf_strand_shapes *found, const pf_plasma_wave *wave,
-                                 pf_table table, int zones, int count) {
-    const int width = wave->poles * PF_POLE_NUMBERS, gap = count > 4 ? 4 : PF_POLE_NUMBERS;
+                                 pf_table table, int zones) {
+    const int width = wave->poles * PF_POLE_NUMBERS;
     found->stride = PF_MAX_POLES * PF_POLE_NUMBERS;
     vint all[PF_STRAND_ZONES];
     for (int j = 0; j < zones; j++)
@@ -71,7 +71,7 @@ PF_INLINE void find_mixed_shapes(pf_strand_shapes *found, const pf_plasma_wave *
     for (int j = 0; j < zones; j++) {
         int64_t starts[PF_LANES];
         PF_UNROLLED for (int lane = 0; lane < PF_LANES; lane++) starts[lane] = all[j][lane];
-        for (int first = 0; first < width; first += gap) {
+        for (int first = 0; first < width; first += 4) {
             vfloat rows[4];
             PF_UNROLLED for (int k = 0; k < 4; k++) rows[k] =
                 load_fours(wave->shapes + first, starts + k);
@@ -91,7 +91,7 @@ PF_INLINE void find_shapes(pf_strand_shapes *found, const pf_plasma_wave *wave, 
     if (!table.uniform)
         PF_EACH_ZONE(j, s) { differs |= table_at(table, PF_SHAPE, j) != first; }
     if (lane_bits(differs)) {
-        find_mixed_shapes(found, wave, table, s.count, count);
+        find_mixed_shapes(found, wave, table, s.count);
         return;
     }
     const float *const from = wave->shapes + (int)first * width;

@@ -159,6 +159,18 @@ void pf_interact(pf_variant variant, const pf_light *light, pf_mode mode, int64_
     }
 }
 
+void pf_keep_shares(pf_variant variant, const pf_light *light, const pf_plasma_wave *wave,
+                    int threads) {
+    (void)threads;
+#pragma omp parallel for num_threads(threads)
+    for (int64_t z = 0; z < light->planes; z++) {
+        const uint64_t denormals = pf_flush_denormals();
+        if (wave->live[z])
+            PF_SELECT_OR_SCALAR(variant, pf_keep_plane_shares)(light, wave, z);
+        pf_restore_denormals(denormals);
+    }
+}
+
 void pf_power(pf_variant variant, const float *planes, int64_t count, int64_t floats, int threads,
               double *power) {
     (void)threads;

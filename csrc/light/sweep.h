@@ -18,12 +18,18 @@ void pf_sweep(pf_variant variant, const pf_light *light, const pf_diffraction *p
 void pf_interact(pf_variant variant, const pf_light *light, pf_mode mode, int64_t place,
                  int threads);
 
+/* Fills the `shares` of a plasma wave of the table, which must not be uniform. */
+void pf_keep_shares(pf_variant variant, const pf_light *light, const pf_plasma_wave *wave,
+                    int threads);
+
 /* The sum of |b|^2 over each of `count` planes of this many floats. */
 void pf_power(pf_variant variant, const float *planes, int64_t count, int64_t floats, int threads,
               double *power);
 
 PF_DECLARE_VARIANTS(void, pf_interact_plane,
                     (const pf_light *light, pf_mode mode, int64_t z, float *record));
+PF_DECLARE_VARIANTS(void, pf_keep_plane_shares,
+                    (const pf_light *light, const pf_plasma_wave *wave, int64_t z));
 PF_DECLARE_VARIANTS(double, pf_plane_power, (const float *plane, int64_t pitch));
 
 #endif

@@ -134,6 +134,7 @@ class Kernels:
 
             self.sweeper = GpuSweeper(cast(Any, device), waves, self.kernel)
             self._unchecked = (layout, lights, plasma_waves)
+        self.kernel.keep_shares()
 
     def check_device(self) -> None:
         """Collective. Call it between `bind` and a step: a card must then show that it agrees with
@@ -236,6 +237,7 @@ class Kernels:
         self._send_tables()
         for place, wave in enumerate(self._waves.plasma_waves.values()):
             self.kernel.set_shapes(place, self._upload(wave.response.shapes))
+        self.kernel.keep_shares()
 
     def observe(self, light: LightWave) -> Array:
         """Collective in the slab. The light's b in mid-zone, as the kernels lay it out."""

@@ -116,17 +116,20 @@ def footprint(load: Load, box: Box) -> Footprint:
 
     kernels: dict[str, float] = defaultdict(float)
     setup: dict[str, float] = defaultdict(float)
-    tables = 0.0
+    tables, is_uniform = 0.0, not any(map(any, varying.values()))
     for array in load.arrays:
         some = planes_in(array.planes, box)
         count = slots if array.form is Form.RING else some.stop - some.start + 2 * array.halo
-        one_value = array.form is Form.TABLE and not any(map(any, varying.values()))
+        one_value = array.form is Form.TABLE and is_uniform
         size = count * array.rows * (4 if one_value else row)
         kernels[array.purpose] += size
         tables += size if array.form is Form.TABLE else 0
     if load.block_planes > 1 and table.forward_count < len(table.lights):
         recorded = own if staged else load.block_planes * load.threads
         kernels["the long step's records"] += recorded * light * len(table.lasers)
+        if problem.device == "cpu" and not is_uniform:  # it keeps the shares of these waves
+            backward = sum(not wave.carrier.forward_scatter for wave in table.waves)
+            kernels["the long step's records"] += backward * own * row
     kernels["tallies"] = own * AUDIT_STEPS * tally_count(table) * 8
 
     ions = list(filter(counts_ions, varying))
