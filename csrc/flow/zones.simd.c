@@ -218,16 +218,18 @@ PLANE add_plane(const pf_fluid *restrict fluid, int field, const pf_view *restri
                 int64_t z){EACH_RUN(z, add(fluid, field, at, load(change, at)))}
 
 PF_INLINE void settle(const pf_fluid *fluid, int field, const pf_view *before, run at) {
+    const vfloat ahead = load(&fluid->high[field], at);
     add(fluid, field, at, v_splat(0));
-    store(before, at, load(&fluid->high[field], at));
+    const vfloat now = load(&fluid->high[field], at);
+    store(before, at, now + (2.0f / 3) * (ahead - now));
 }
 
 PLANE settle_plane(const pf_fluid *restrict fluid, int field, const pf_view *restrict before,
                    int64_t z){EACH_RUN(z, settle(fluid, field, before, at))}
 
 PF_INLINE void lead(const pf_fluid *fluid, int field, const pf_view *before, run at) {
-    const vfloat now = load(&fluid->high[field], at), change = now - load(before, at);
-    const vfloat ahead = now + 0.5f * (field < PF_UZ ? v_max(change, -now) : change);
+    const vfloat now = load(&fluid->high[field], at), by = 0.75f * (now - load(before, at));
+    const vfloat ahead = now + (field < PF_UZ ? v_max(by, -0.5f * now) : by);
     store(&fluid->high[field], at, ahead);
     store(&fluid->low[field], at, load(&fluid->low[field], at) - (ahead - now));
 }

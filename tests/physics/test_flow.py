@@ -119,6 +119,26 @@ def test_nor_is_it_skewed_when_the_light_is_sampled_in_one_step_of_four(share):
     assert abs(exchange_error(0.125, share, zones=4)) < 0.006
 
 
+def test_the_light_scatters_off_a_fast_ripple_as_its_size_says():
+    """A speckle's ripple turns by half a radian in a slow step. Extrapolating its last change
+    would show the light one that is 9% too large."""
+    k, turn = 2 * np.pi / 16, 0.5
+    length = turn / (k * SOUND) * 299.792458
+    grid = pf.Grid((16, 1, length), (16, 1, 1))
+    sim = pf.Simulation(grid, plasma(HE), [pf.Beam(0.351, 1e9)], [pf.Hydro(damping=0)])
+    with sim.edit("ux") as ux:
+        ux[...] = 1e-4 * SOUND * np.sin(k * grid.x)
+    sim.step(6)
+    seen, present = [], []
+    for _ in range(44):
+        sim.step(1)
+        orders = abs(np.fft.fft(field_at_exit(sim)))
+        seen.append(orders[1] / orders[0])
+        present.append(abs(np.fft.fft(field(sim, "ne").ravel())[1]) / 16)
+    phase = LASER_K / 0.9 * length / 2 * np.linalg.norm(present)
+    assert np.linalg.norm(seen) == pytest.approx(phase, rel=0.06)
+
+
 def test_the_fields_are_of_the_present_though_the_light_sees_them_ahead():
     k = 2 * np.pi / 16
     grid = pf.Grid((16, 1, 75), (16, 1, 1))
