@@ -1,9 +1,8 @@
 """The slow step, under which the light is sub-cycled: flow and conduction.
 
-During an interval the light sees the plasma of that interval's middle: its fields, each moved on by
-half of its change over the interval before. The mixture is that of the interval's start. So the
-exchange between beams that beat at W rad/ps has an error of order (W interval)^2, which is 0.4% at
-W interval = 0.09.
+During an interval the light sees the plasma of that interval's middle: its fields, each moved on as
+csrc/flow/fluid.h says. The mixture is that of the interval's start. So the exchange between beams
+that beat at W rad/ps has an error of order (W interval)^2.
 """
 
 from typing import Any
@@ -19,7 +18,9 @@ from pyf3d.plasma.flow.solver import Flow
 from pyf3d.plasma.medium import ACROSS, STATE, Medium
 
 KEV_PER_PS = 1.602176634e-4  # in W
-PLANES_BETWEEN_SAMPLES = 4  # of the light, while its beats turn by under a radian meanwhile
+# While the beams' beats turn by under a radian meanwhile, the light is sampled once in so many
+# planes; and in at most every other step, if that leaves so many samples in an interval.
+PLANES_BETWEEN_SAMPLES, ENOUGH_SAMPLES = 4, 4
 
 
 class Evolution:
@@ -34,6 +35,8 @@ class Evolution:
     def sample(self, step: int, beam_band: float) -> Array | None:
         """Where this step adds its deposits, if it is one of those that are averaged."""
         stride = PLANES_BETWEEN_SAMPLES // self._waves.block_planes
+        if self.interval >= 2 * ENOUGH_SAMPLES:
+            stride = max(stride, 2)
         if stride > 1 and self.interval % stride == 0:
             slow = 2 * beam_band * self._waves.dt * stride < 1
             window, place = divmod(step, stride)
