@@ -223,6 +223,10 @@ PF_INLINE pf_quotient meet_wave(pf_wave_step *step, pf_strand s, int j, pf_arriv
 
 /* Sets zone j's push from a_0 conj(a_1) in mid-zone. Saturation damps N as a push against it. */
 PF_INLINE void push_wave(pf_wave_step *step, pf_strand s, int j, vcomplex beat) {
+    if (s.kind.mode != PF_UP)
+        fetch_table_ahead(wave_table(step, s), PF_WAVE_ROWS, j);
+    else if (!s.kind.uniform)
+        fetch_ahead(step->coefficients + PF_DRIVE * step->pitch, 1, 0, j);
     step->push[j] = push_of(beat, table_at(wave_table(step, s), PF_DRIVE, j));
     if (saturates(step, s))
         step->push[j] = c_sub(step->push[j], c_scale(step->met[j], step->extra[j]));

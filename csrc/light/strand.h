@@ -75,7 +75,7 @@ PF_INLINE void load_strand(const float *from, int64_t pitch, pf_strand s, pf_str
             j < s.count ? c_load(from + j * PF_STRAND_GAP, pitch) : c_make(v_splat(0), v_splat(0));
 }
 
-/* Asks for zone j of the strand two spans on, in each of `rows` rows. A strand reads a dozen rows
+/* Asks for zone j of the next span, in each of `rows` rows. A strand reads a dozen rows
  * or more in bursts, which a processor's own prefetching follows poorly. So each loop that is long
  * in arithmetic asks for a few of them. */
 PF_INLINE void fetch_ahead(const float *from, int rows, int64_t pitch, int j) {
@@ -83,7 +83,7 @@ PF_INLINE void fetch_ahead(const float *from, int rows, int64_t pitch, int j) {
         return;
     PF_UNROLL_ALWAYS
     for (int row = 0; row < rows; row++) {
-        PF_PREFETCH(from + row * pitch + j * PF_STRAND_GAP + 2 * PF_STRAND_SPAN);
+        PF_PREFETCH(from + row * pitch + j * PF_STRAND_GAP + PF_STRAND_SPAN);
     }
 }
 

@@ -40,7 +40,6 @@ PF_INLINE void draw_kicks(const pf_light *light, uint32_t stream, pf_table table
 PF_INLINE void find_turns(const pf_wave_step *step, pf_strand s, pf_strand_values turned) {
     vfloat largest = v_splat(0);
     PF_EACH_OWN(j, s) {
-        fetch_table_ahead(wave_table(step, s), PF_WAVE_ROWS, j);
         largest = v_max(largest, v_abs(table_at(wave_table(step, s), PF_DETUNING, j)));
     }
     if (all_under(largest, PF_GENTLE_TURNS)) {
