@@ -148,11 +148,12 @@ class Fluid {
         PF_SELECT(variant, pf_flow_settle)(&fluid, field, &view);
     }
 
-    void lead(int field, py::object before) const {
+    void lead(int field, py::object before, py::object earlier) const {
         must_evolve(field);
         const pf_view view = view_of(before, shape, true);
+        const pf_view change = view_of(earlier, shape, !earlier.is_none());
         py::gil_scoped_release released;
-        PF_SELECT(variant, pf_flow_lead)(&fluid, field, &view);
+        PF_SELECT(variant, pf_flow_lead)(&fluid, field, &view, &change);
     }
 
     void ripples(int64_t first, py::object means, const Arrays &values) const {

@@ -87,14 +87,16 @@ PF_DECLARE_VARIANTS(void, pf_flow_deposit, (const pf_fluid *, const pf_sources *
 PF_DECLARE_VARIANTS(void, pf_flow_add, (const pf_fluid *, int field, const pf_view *change));
 
 /* Between steps, `high` may lead the field, and `low` then holds the way back. The other kernels
- * need the field settled: with `high` the float that is nearest to it. Neither changes the sum.
+ * need the field settled: with `high` the float that is nearest to it, which is also written to
+ * `before`. A lead moves `high` on by half of its change since `before`, but leaves a density or a
+ * temperature half its value. Neither changes the sum.
  *
- * A lead estimates the field half a step on, as 3/4 of its last change less 1/2 of the last lead,
- * which settling leaves in `before`. For a steady change that is half of it. For a ripple that
- * turns by w in a step it errs by 5 w^2 / 24, where half the change alone would by 9 w^2 / 24, and
- * so scatter too much light. It leaves a density or a temperature at least half its value. */
+ * That overstates a ripple which turns by w in a step by 3 w^2 / 8. So a lead may be given the
+ * change of the step before, in `earlier`. It then follows the parabola through the three values,
+ * and leaves the new change there. */
 PF_DECLARE_VARIANTS(void, pf_flow_settle, (const pf_fluid *, int field, const pf_view *before));
-PF_DECLARE_VARIANTS(void, pf_flow_lead, (const pf_fluid *, int field, const pf_view *before));
+PF_DECLARE_VARIANTS(void, pf_flow_lead,
+                    (const pf_fluid *, int field, const pf_view *before, const pf_view *earlier));
 
 /* For planes first <= z < first + count, which are planes 0 and on of `values` and of `means`
  * (count, 3): write u - u_background - mean; or add `values` to u and heat the ions by the kinetic

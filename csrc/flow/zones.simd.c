@@ -218,24 +218,29 @@ PLANE add_plane(const pf_fluid *restrict fluid, int field, const pf_view *restri
                 int64_t z){EACH_RUN(z, add(fluid, field, at, load(change, at)))}
 
 PF_INLINE void settle(const pf_fluid *fluid, int field, const pf_view *before, run at) {
-    const vfloat ahead = load(&fluid->high[field], at);
     add(fluid, field, at, v_splat(0));
-    const vfloat now = load(&fluid->high[field], at);
-    store(before, at, now + (2.0f / 3) * (ahead - now));
+    store(before, at, load(&fluid->high[field], at));
 }
 
 PLANE settle_plane(const pf_fluid *restrict fluid, int field, const pf_view *restrict before,
                    int64_t z){EACH_RUN(z, settle(fluid, field, before, at))}
 
-PF_INLINE void lead(const pf_fluid *fluid, int field, const pf_view *before, run at) {
-    const vfloat now = load(&fluid->high[field], at), by = 0.75f * (now - load(before, at));
+PF_INLINE void lead(const pf_fluid *fluid, int field, const pf_view *before, const pf_view *earlier,
+                    run at) {
+    const vfloat now = load(&fluid->high[field], at), change = now - load(before, at);
+    vfloat by = 0.5f * change;
+    if (earlier->at) {
+        by += 0.375f * (change - load(earlier, at));
+        store(earlier, at, change);
+    }
     const vfloat ahead = now + (field < PF_UZ ? v_max(by, -0.5f * now) : by);
     store(&fluid->high[field], at, ahead);
     store(&fluid->low[field], at, load(&fluid->low[field], at) - (ahead - now));
 }
 
 PLANE lead_plane(const pf_fluid *restrict fluid, int field, const pf_view *restrict before,
-                 int64_t z){EACH_RUN(z, lead(fluid, field, before, at))}
+                 const pf_view *restrict earlier,
+                 int64_t z){EACH_RUN(z, lead(fluid, field, before, earlier, at))}
 
 #define ON_PLANES(z, count, work)                                                                  \
     _Pragma("omp parallel num_threads(fluid->threads)") {                                          \
@@ -262,8 +267,9 @@ void PF_VARIANT(pf_flow_settle)(const pf_fluid *fluid, int field, const pf_view 
     ON_PLANES(z, fluid->shape[0], settle_plane(fluid, field, before, z))
 }
 
-void PF_VARIANT(pf_flow_lead)(const pf_fluid *fluid, int field, const pf_view *before) {
-    ON_PLANES(z, fluid->shape[0], lead_plane(fluid, field, before, z))
+void PF_VARIANT(pf_flow_lead)(const pf_fluid *fluid, int field, const pf_view *before,
+                              const pf_view *earlier) {
+    ON_PLANES(z, fluid->shape[0], lead_plane(fluid, field, before, earlier, z))
 }
 
 void PF_VARIANT(pf_flow_ripples)(const pf_fluid *fluid, const pf_ripples *ripples) {

@@ -121,7 +121,7 @@ def test_nor_is_it_skewed_when_the_light_is_sampled_in_one_step_of_four(share):
 
 def test_the_light_scatters_off_a_fast_ripple_as_its_size_says():
     """A speckle's ripple turns by half a radian in a slow step. Extrapolating its last change
-    would show the light one that is 9% too large."""
+    alone would show the light one that is 9% too large."""
     k, turn = 2 * np.pi / 16, 0.5
     length = turn / (k * SOUND) * 299.792458
     grid = pf.Grid((16, 1, length), (16, 1, 1))
@@ -136,7 +136,7 @@ def test_the_light_scatters_off_a_fast_ripple_as_its_size_says():
         seen.append(orders[1] / orders[0])
         present.append(abs(np.fft.fft(field(sim, "ne").ravel())[1]) / 16)
     phase = LASER_K / 0.9 * length / 2 * np.linalg.norm(present)
-    assert np.linalg.norm(seen) == pytest.approx(phase, rel=0.06)
+    assert np.linalg.norm(seen) == pytest.approx(phase, rel=0.03)
 
 
 def test_the_fields_are_of_the_present_though_the_light_sees_them_ahead():

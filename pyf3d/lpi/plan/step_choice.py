@@ -27,7 +27,8 @@ TOO_FAST = 0.4
 MOST_PLANES = 32
 FEWEST_BLOCKS = 10  # leaves work for several ranks and threads, and resolves the crossing time
 SLOW_PLANES = 48  # that light crosses in one step of the plasma, at most
-SLOW_CROSSING = 0.3  # of a zone, that sound may cross meanwhile in x or y
+# Of a zone, that sound may cross meanwhile in x or y. At 0.28, speckled SBS is 6% too low.
+SLOW_CROSSING = 0.25
 NOISE_SEED = 1e-9  # thermal noise, roughly, as a share of the laser's power
 
 

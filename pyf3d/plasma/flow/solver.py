@@ -88,7 +88,7 @@ def footprint(
     have a value for every zone. `split`: ranks share planes.
     """
     held = bool(hydro and hydro.hold_background)
-    fields = 1 if hydro is None else 6 + species
+    fields = 1 if hydro is None else 7 + species  # with the density's last change
     total = 4.0 * (fields - (electron_model(hydro, conduction) == "isothermal"))
     if held:
         total += 4 * len(full)
@@ -140,6 +140,8 @@ class Flow:
         remembered = VELOCITIES if damped else ()
         self._fluid = fluid = Fluid(medium, self.evolving, remembered, isothermal, held)
         self._sweeps = Sweeps(fluid, self._boundaries, slanted) if hydro else None
+        # Its ripples scatter the light, so the density's lead also takes its last change.
+        self._changes = {"ne": np.zeros(medium.box.shape, REAL)} if hydro else {}
         self._held_pace = self._survey(None, 0.0)[1] if held else 0.0  # it is stepped too
         self._z_stride = 1
         self._z_owed = 0.0  # ps by which the sweeps along z are behind
@@ -322,7 +324,7 @@ class Flow:
             kernels.settle(place, values)
         yield
         for place, values in zip(places, before, strict=False):
-            kernels.lead(place, values)
+            kernels.lead(place, values, self._changes.get(self._fluid.names[place]))
 
     def present(self, name: str) -> np.ndarray:
         """A field at the time that the flow has reached."""
@@ -364,11 +366,13 @@ class Flow:
         def write(arrays: dict[str, np.ndarray], name: str, start: int, rows: np.ndarray) -> None:
             arrays[name][start - base : start - base + len(rows)] = rows
 
+        parts = {"": self._medium.fields, "_low": self._fluid.low, "_change": self._changes}
         # An edited field has the same name, so a resumed run may switch the flow on or off.
         for name in self.evolving:
-            for suffix, arrays in (("", self._medium.fields), ("_low", self._fluid.low)):
-                reader, writer = partial(read, arrays, name), partial(write, arrays, name)
-                registry.add(Stored(name + suffix, grid.shape, REAL, box, reader, writer))
+            for suffix, arrays in parts.items():
+                if name in arrays:
+                    reader, writer = partial(read, arrays, name), partial(write, arrays, name)
+                    registry.add(Stored(name + suffix, grid.shape, REAL, box, reader, writer))
         if self._hydro:
             axes = grid_axes(grid, "um")
             registry.add(
