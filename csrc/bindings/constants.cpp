@@ -13,6 +13,9 @@ namespace bind_constants {
 #define PF_EXPORT(name) module.attr(#name) = int(PF_##name)
 
 const Subject subject([](py::module_ &module) {
+    PF_EXPORT(EVEN);
+    PF_EXPORT(DRIFT);
+    PF_EXPORT(DEPARTURE);
     PF_EXPORT(REFRACTION);
     PF_EXPORT(OPACITY);
     PF_EXPORT(WAVENUMBER);

@@ -5,7 +5,7 @@
 PF_INLINE void fetch(const pf_line l, int field, int64_t i) {
     const int64_t row = (l.start + i) >> 4;
     for (int part = 0; part < 2; part++)
-        __builtin_prefetch(l.coming->at[field][part] + row * l.coming->stride[field][part], 0, 2);
+        PF_PREFETCH(l.coming->at[field][part] + row * l.coming->stride[field][part]);
 }
 
 /* A face's value is that of the zone upstream, plus `extra`. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "vector/fade.h"
+#include "vector/logarithm.h"
 #include "vector/masks.h"
 
 PF_INLINE float largest_lane(vfloat x) {
@@ -16,14 +17,8 @@ PF_INLINE vfloat clamped(vfloat x, float least, float most) {
     return v_min(choose(x > least, x, v_splat(least)), v_splat(most));
 }
 
-// For a normal x > 0, by the series of atanh with the mantissa between sqrt(1/2) and sqrt(2).
-PF_INLINE vfloat log_two(vfloat x) {
-    const vint exponent = ((vint)x - 0x3f3504f3) >> 23;
-    const vfloat mantissa = (vfloat)((vuint)x - ((vuint)exponent << 23));
-    const vfloat s = (mantissa - 1.0f) / (mantissa + 1.0f), s2 = s * s;
-    const vfloat series = 1.0f + s2 * (1.0f / 3 + s2 * (1.0f / 5 + s2 * (1.0f / 7)));
-    return __builtin_convertvector(exponent, vfloat) + 2.88539008f * s * series;
-}
+// For a normal x > 0.
+PF_INLINE vfloat log_two(vfloat x) { return 1.44269504f * logarithm(x); }
 
 // (exp(x) - 1) / x, for |x| < 0.35.
 PF_INLINE vfloat exponential_slope(vfloat x) {

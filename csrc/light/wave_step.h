@@ -29,8 +29,9 @@ PF_INLINE void draw_kicks(const pf_light *light, uint32_t stream, pf_table table
     pf_random random[DRAWS];
     PF_UNROLL_ALWAYS
     for (uint32_t i = 0; i < DRAWS; i++)
-        random[i] =
-            draw_for(light, stream, s.z, (uint32_t)s.first + i * PF_STRAND_GAP + v_lane_index());
+        if (DRAWS <= 2 || i < (uint32_t)s.count) /* two draws overlap, but more would be a waste */
+            random[i] = draw_for(light, stream, s.z,
+                                 (uint32_t)s.first + i * PF_STRAND_GAP + v_lane_index());
     PF_EACH_ZONE(j, s) {
         const vuint place = v_splat_uint(skipped + (uint32_t)j / DRAWS);
         kicks[j] = random_kick(&random[j % DRAWS], place, table_at(table, PF_KICK, j));

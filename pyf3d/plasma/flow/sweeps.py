@@ -10,7 +10,11 @@ from pyf3d.plasma.flow.description import BOUNDARIES
 from pyf3d.plasma.flow.fluid import VELOCITIES, Fluid
 
 HALO: int = core.FLOW_HALO
-EVEN, DRIFT, DEPARTURE = range(3)  # the pf_holding of csrc/flow/fluid.h
+EVEN, DRIFT, DEPARTURE = (
+    core.EVEN,
+    core.DRIFT,
+    core.DEPARTURE,
+)  # the pf_holding of csrc/flow/fluid.h
 # From zone to zone, a gentle background's density and temperatures change by at most this share of
 # themselves, and its velocities by this share of the sound speed.
 GENTLE = 0.02
