@@ -11,6 +11,7 @@ import numpy as np
 
 from pyf3d.lpi import deposits
 from pyf3d.lpi.backends.device import Array
+from pyf3d.lpi.beams.entrance import Entrance
 from pyf3d.lpi.waves.arrays import shared_deposit_rows
 from pyf3d.lpi.waves.state import Waves
 from pyf3d.native import core
@@ -18,8 +19,8 @@ from pyf3d.plasma.flow.solver import Flow
 from pyf3d.plasma.medium import ACROSS, STATE, Medium
 
 KEV_PER_PS = 1.602176634e-4  # in W
-# While the beams' beats turn by under a radian meanwhile, the light is sampled once in so many
-# planes; and in at most every other step, if that leaves so many samples in an interval.
+# Where that follows the beams' beats and their pulses, the light is sampled once in so many planes;
+# and in at most every other step, if that leaves so many samples in an interval.
 PLANES_BETWEEN_SAMPLES, ENOUGH_SAMPLES = 4, 4
 
 
@@ -32,13 +33,13 @@ class Evolution:
         self._sums = waves.volumes["deposits"]
         self._samples = 0
 
-    def sample(self, step: int, beam_band: float) -> Array | None:
+    def sample(self, step: int, entrance: Entrance) -> Array | None:
         """Where this step adds its deposits, if it is one of those that are averaged."""
         stride = PLANES_BETWEEN_SAMPLES // self._waves.block_planes
         if self.interval >= 2 * ENOUGH_SAMPLES:
             stride = max(stride, 2)
         if stride > 1 and self.interval % stride == 0:
-            slow = 2 * beam_band * self._waves.dt * stride < 1
+            slow = max(2 * entrance.band, entrance.pace) * self._waves.dt * stride < 1
             window, place = divmod(step, stride)
             if slow and place != (stride - window % 2) // 2:  # either side of its middle in turn
                 return None

@@ -227,7 +227,7 @@ class LightSolver(Solver):
         watch, evolution = self._watch, self.evolution
         tallies = self.ledger.open_step(row)
         watch.start_work()
-        deposits = evolution.sample(self.clock_steps, self.entrance.band) if evolution else None
+        deposits = evolution.sample(self.clock_steps, self.entrance) if evolution else None
         waited = self.kernels.sweeper.step(self.step, tallies, deposits)
         watch.end_work("light")
         watch.move("light", "messages", waited)

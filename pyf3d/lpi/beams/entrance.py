@@ -25,6 +25,7 @@ from pyf3d.lpi.beams.pattern import (
 from pyf3d.lpi.beams.polarisation import PARALLEL, Jones, Polarisation, all_parallel, along, jones
 from pyf3d.lpi.beams.profiles import BeamFile
 from pyf3d.lpi.beams.pulse import pulse_share
+from pyf3d.lpi.beams.pulse_pace import pulse_pace
 from pyf3d.lpi.beams.pulse_rows import PulseFile, Table
 from pyf3d.lpi.crossing.bundles import Bundle, Sines
 from pyf3d.lpi.optics import WIDEST_BAND, Optics, index
@@ -116,6 +117,7 @@ class Entrance:
         carriers = (self.aims[each.beams[0]].carrier / optics.wavenumber for each in self.bundles)
         self.tilts = [(float(x), float(y)) for x, y in carriers]
         self._beams: list[Beam] = []
+        self.pace = 0.0  # the steps a ps that the pulses need
         self.patterns: list[np.ndarray] = []
         self.recordings: list[Recording | None] = []  # of the beams whose files are played
         self._facts: list[Facts] = []
@@ -178,6 +180,8 @@ class Entrance:
                 put_in_quadrature(plates, self.patch)
             facts = list(map(Facts._make, self._world.broadcast([each.facts for each in made])))
         self._intensities(beams, facts)  # which may refuse them
+        if [beam.pulse for beam in beams] != [beam.pulse for beam in self._beams]:
+            self.pace = self._world.maximum(max(pulse_pace(beam.pulse) for beam in beams))
         self._beams, self.patterns, self._facts = list(beams), patterns, facts
         self.recordings = recordings
         self.offsets = [frequency_offset(beam, self.optics.wavelength) for beam in beams]

@@ -160,7 +160,9 @@ class Plan:
     ) -> dict[tuple[str, str], str]:
         """Why the step or an envelope does not suit these beams and seeds, if it does not."""
         grid, demands = self.optics.grid, self.demands(beams, seeds)
-        return step_choice.step_warnings(grid, demands, self.entrance.band, self.block_planes)
+        return step_choice.step_warnings(
+            grid, demands, self.entrance.band, self.entrance.pace, self.block_planes
+        )
 
 
 def make_responses(
@@ -198,7 +200,8 @@ def _choose_steps(plan: Plan, saved: Mapping[str, Any]) -> None:
     problem = plan.problem
     slow_step = _slow_step(plan)
     demands = plan.demands(problem.beams, plan.table.seed_shares({}))
-    automatic = step_choice.automatic_planes(problem.grid, demands, plan.entrance.band, slow_step)
+    beams = step_choice.beams_rate(demands, plan.entrance.band, plan.entrance.pace)
+    automatic = step_choice.automatic_planes(problem.grid, demands, beams, slow_step)
     plan.block_planes = saved.get("planes_per_step", problem.planes_per_step) or automatic
     if problem.evolves:
         plan.slow_steps = saved.get("slow_steps") or step_choice.slow_steps(slow_step, plan.dt)
@@ -351,10 +354,11 @@ def revised_plan(
     if problem.planes_per_step:
         return new
     demands = new.demands(beams, table.seed_shares(settings.changes))
+    rate = step_choice.beams_rate(demands, entrance.band, entrance.pace)
     if begun:
-        most = step_choice.followed_planes(problem.grid, demands, entrance.band, plan.block_planes)
+        most = step_choice.followed_planes(problem.grid, demands, rate, plan.block_planes)
     else:
-        most = step_choice.automatic_planes(problem.grid, demands, entrance.band, math.inf)
+        most = step_choice.automatic_planes(problem.grid, demands, rate, math.inf)
     return with_step(new, step_choice.shortened(plan.block_planes, most))
 
 

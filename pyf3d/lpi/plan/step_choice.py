@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pyf3d.driver.grid import Grid
 from pyf3d.errors import InputError
+from pyf3d.lpi.beams.pulse_pace import SAMPLES_A_SPIKE
 from pyf3d.lpi.waves.response import Rates
 from pyf3d.lpi.waves.table import LightWave
 from pyf3d.plasma.constants import LIGHT_SPEED, angular_frequency
@@ -24,6 +25,7 @@ BURST = 0.021  # growth times dt, per e-fold between the seed and the first burs
 UNDAMPED, HOT_SPOT = 10, 4  # growth over damping; a hot spot over the typical intensity
 # Damping times dt past which a run is warned of, if the resonance moves right through the band.
 TOO_FAST = 0.4
+COARSEST_SPIKE = 4  # a step that is this many times what a pulse needs is warned of
 MOST_PLANES = 32
 FEWEST_BLOCKS = 10  # leaves work for several ranks and threads, and resolves the crossing time
 SLOW_PLANES = 48  # that light crosses in one step of the plasma, at most
@@ -106,18 +108,17 @@ class Demand:
         return min(band_times_step(block_planes, self.gain, self.seed) / dt, faint)
 
 
-def _beams_rate(demands: Sequence[Demand], beam_band: float) -> float:
-    """The steps a ps that the beams' band asks for."""
-    return beam_band / (BEAT if demands and all(each.of_beams for each in demands) else BAND)
+def beams_rate(demands: Sequence[Demand], beam_band: float, pulse_pace: float) -> float:
+    """The steps a ps that the beams' band and their pulses ask for."""
+    most = BEAT if demands and all(each.of_beams for each in demands) else BAND
+    return max(beam_band / most, pulse_pace)
 
 
-def automatic_planes(
-    grid: Grid, demands: Sequence[Demand], beam_band: float, slow_step: float
-) -> int:
-    """`slow_step` is the longest that the plasma's own step may be, in ps."""
+def automatic_planes(grid: Grid, demands: Sequence[Demand], beams: float, slow_step: float) -> int:
+    """`beams` is their `beams_rate`. `slow_step` is the plasma's longest step, in ps."""
     if any(demand.exhausts_pump for demand in demands):
         return 1
-    limits = [_beams_rate(demands, beam_band), 1 / slow_step]
+    limits = [beams, 1 / slow_step]
     for demand in demands:
         limits += [
             demand.steps_per_ps,
@@ -133,16 +134,12 @@ def shortened(block_planes: int, most: float) -> int:
     return max(n for n in range(1, block_planes + 1) if block_planes % n == 0 and n <= max(most, 1))
 
 
-def followed_planes(
-    grid: Grid, demands: Sequence[Demand], beam_band: float, block_planes: int
-) -> int:
+def followed_planes(grid: Grid, demands: Sequence[Demand], beams: float, block_planes: int) -> int:
     """The automatic step of a run that is under way: as it is, until that is outgrown."""
     if any(demand.exhausts_pump for demand in demands):
         return 1
     rate = max([0.0, *(demand.steps_per_ps for demand in demands)])
-    band = max(
-        [_beams_rate(demands, beam_band), *(demand.offset / LONG_BAND for demand in demands)]
-    )
+    band = max([beams, *(demand.offset / LONG_BAND for demand in demands)])
     dt = block_planes * grid.spacing[2] / LIGHT_SPEED
     if rate * dt <= OUTGROWN_RATE and band * dt <= OUTGROWN_BAND:
         return block_planes
@@ -183,11 +180,16 @@ def remedy(grid: Grid, longest_step: float, long: bool = True) -> str:
 
 
 def step_warnings(
-    grid: Grid, demands: Sequence[Demand], beam_band: float, block_planes: int
+    grid: Grid, demands: Sequence[Demand], beam_band: float, pulse_pace: float, block_planes: int
 ) -> dict[tuple[str, str], str]:
     """By their cause and their process."""
     dt = block_planes * grid.spacing[2] / LIGHT_SPEED
     found: dict[tuple[str, str], str] = {}
+    if pulse_pace * dt > COARSEST_SPIKE:
+        found["pulse", ""] = (
+            f"A pulse has spikes of about {SAMPLES_A_SPIKE / pulse_pace:.2g} ps, and a step of "
+            f"{dt:.3g} ps will misjudge their energy. {remedy(grid, 1 / pulse_pace)}"
+        )
     for demand in demands:
         if warning := _wave_warning(grid, demand, block_planes):
             found.setdefault((warning[0], demand.light.process), warning[1])
