@@ -15,8 +15,6 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 
 def decode_text(data: bytes) -> str:
     """Text in UTF-8, UTF-16, UTF-32 or Windows-1252. The caller's parser refuses other data."""
-    if data.isascii() and b"\0" not in data:  # so most runs never load chardet's 25 MB of models
-        return data.decode()
     import chardet
 
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)

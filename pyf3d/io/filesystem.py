@@ -133,12 +133,15 @@ def _known_profiles() -> dict[str, Path]:
 
 def read_profile(path: Path) -> dict[str, Any]:
     """A profile's "types", and its checked choices for each purpose."""
+    from pyf3d.native import SHARE
+
     try:
         with open(path, "rb") as file:
             data = file.read(_LARGEST_PROFILE + 1)
         if len(data) > _LARGEST_PROFILE:
             raise InputError(f"{path} is over 16 KiB, too large for a file-system profile.")
-        table = tomllib.loads(decode_text(data))
+        is_own = path.parent == SHARE / "io"  # then it is UTF-8, and a run needs no chardet
+        table = tomllib.loads(data.decode() if is_own else decode_text(data))
     except OSError as error:
         raise InputError(f"Cannot read the profile {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
