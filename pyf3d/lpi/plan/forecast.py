@@ -66,6 +66,7 @@ def _checkpoint(load: Load, slots: int) -> float:
     """`slots` is of all the rings together."""
     nx, ny, nz = load.problem.grid.zones
     rows = 2 * nz * len(load.evolving)  # each with its rounding
+    rows += nz * ("ne" in load.evolving)  # its last change
     rows += 2 * slots * load.polarisations
     for array in load.arrays:
         if array.form is Form.VOLUME:

@@ -10,11 +10,6 @@ from pyf3d.plasma.flow.description import BOUNDARIES
 from pyf3d.plasma.flow.fluid import VELOCITIES, Fluid
 
 HALO: int = core.FLOW_HALO
-EVEN, DRIFT, DEPARTURE = (
-    core.EVEN,
-    core.DRIFT,
-    core.DEPARTURE,
-)  # the pf_holding of csrc/flow/fluid.h
 # From zone to zone, a gentle background's density and temperatures change by at most this share of
 # themselves, and its velocities by this share of the sound speed.
 GENTLE = 0.02
@@ -31,7 +26,7 @@ class Sweeps:
         self._parts = parts = fluid.medium.parts
         self._boundaries = boundaries
         self.axes = [axis for axis in (2, 1, 0) if parts.shape[axis] > 1]
-        self._holds = {axis: self._holding(axis) if fluid.held else EVEN for axis in self.axes}
+        self._holds = {axis: self._holding(axis) if fluid.held else core.EVEN for axis in self.axes}
         self._background_halos = {
             axis: self._halos(
                 [fluid.background[name] if self._holds[axis] else None for name in fluid.names],
@@ -42,6 +37,7 @@ class Sweeps:
         }
 
     def _holding(self, axis: int) -> int:
+        """The pf_holding of csrc/flow/fluid.h."""
         fluid, world = self._fluid, self._parts.world
         slowest = -world.maximum(-fluid.slowest_sound())
         jump = 0.0
@@ -51,8 +47,9 @@ class Sweeps:
                 jump = max(jump, np.max(abs(above - below) / scale, initial=0))
         jump = world.maximum(jump)
         if jump == 0:
-            return EVEN
-        return DEPARTURE if jump <= GENTLE and not fluid.medium.composition else DRIFT
+            return int(core.EVEN)
+        is_gentle = jump <= GENTLE and not fluid.medium.composition
+        return int(core.DEPARTURE if is_gentle else core.DRIFT)
 
     def _neighbours(
         self, name: str, values: np.ndarray, axis: int
