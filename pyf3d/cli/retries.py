@@ -22,6 +22,7 @@ from pyf3d.parallel.job.children import (
     handling,
     relayed_output,
     shell_status,
+    wait_awake,
 )
 from pyf3d.parallel.job.launch import launch
 
@@ -67,7 +68,7 @@ class _Launcher:
             except OSError as error:
                 reason = f"{error.filename}: {error.strerror}"
                 raise InputError(f"Cannot run the launcher {reason}.") from None
-            status = self._job.wait()
+            status = wait_awake(self._job)
         self._job = None
         return shell_status(status)
 

@@ -161,6 +161,13 @@ def test_signals_reach_each_rank_once(tmp_path, ending, said):
         assert said in (None, ranks_own(err))
 
 
+def test_a_signal_that_wakes_another_thread_of_the_launcher_is_passed_on(tmp_path):
+    with sleeping_job(LOCAL, tmp_path) as job:
+        threads = {int(name) for name in os.listdir(f"/proc/{job.pid}/task")}
+        os.kill(max(threads - {job.pid}), signal.SIGTERM)  # Linux gives it to that thread
+        assert job.wait(timeout=20) == 128 + signal.SIGTERM
+
+
 @pytest.mark.parametrize("command", [LOCAL, [*launcher(2), sys.executable, "deck.py"]])
 def test_ranks_die_with_their_launcher(tmp_path, command):
     with sleeping_job(command, tmp_path) as job:

@@ -1,13 +1,16 @@
 """What every command that starts other processes needs, to pass on signals and exit statuses."""
 
 import ctypes
+import math
 import os
 import signal
 import stat
+import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Thread
+from typing import Any
 
 STOPPING = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
 _PR_SET_PDEATHSIG = 1
@@ -28,6 +31,12 @@ def handling(numbers: Iterable[int], handler: Callable[[int], None]) -> Iterator
     finally:
         for number, usual in earlier.items():
             signal.signal(number, usual)
+
+
+def wait_awake(child: "subprocess.Popen[Any]") -> int:
+    """Wait for a child, in short sleeps. Python runs no handler during an endless wait, if the
+    signal came just before that began or went to another thread."""
+    return child.wait(math.inf)
 
 
 def _copy(source: int, target: int) -> None:

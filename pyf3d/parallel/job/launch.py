@@ -13,7 +13,13 @@ from pathlib import Path
 
 from pyf3d.errors import RunError
 from pyf3d.parallel.job import host, reports, session
-from pyf3d.parallel.job.children import STOPPING, die_with_parent, handling, relayed_output
+from pyf3d.parallel.job.children import (
+    STOPPING,
+    die_with_parent,
+    handling,
+    relayed_output,
+    wait_awake,
+)
 from pyf3d.parallel.job.library import LOCAL_TRANSPORT, OPEN_MPI_TRANSPORT, load_mpi
 
 # In a batch job, Open MPI's launcher spreads the ranks over the job's nodes.
@@ -115,7 +121,7 @@ def launch(command: Sequence[str], ranks: int, received: list[int] | None = None
                 preexec_fn=die_with_parent,
             )
             with handling(STOPPING, forward):
-                status = job.wait()
+                status = wait_awake(job)
         has_ended_whole = not needs_receipt or bool(select.select([receipts], [], [], 0)[0])
     finally:
         os.close(receipts)
