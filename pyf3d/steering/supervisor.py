@@ -17,7 +17,7 @@ from pathlib import Path
 
 from pyf3d.errors import RunError
 from pyf3d.parallel.job import session
-from pyf3d.parallel.job.children import die_with_parent
+from pyf3d.parallel.job.children import die_with_parent, wait_awake
 from pyf3d.parallel.job.launch import launch
 
 GRACE = 5.0  # s that the ranks have to end by themselves
@@ -79,7 +79,7 @@ def _run_by(site: list[str], command: list[str]) -> int:
     except OSError as error:
         raise RunError(f"Cannot run the launcher {site[0]}: {error.strerror}.") from None
     signal.signal(signal.SIGTERM, lambda *_: job.terminate())  # srun then cancels its job
-    return job.wait()
+    return wait_awake(job)
 
 
 def main(folder: Path, kernel: int, ranks: int, address: str, site: list[str]) -> None:
