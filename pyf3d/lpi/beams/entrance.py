@@ -24,7 +24,7 @@ from pyf3d.lpi.beams.pattern import (
 )
 from pyf3d.lpi.beams.polarisation import PARALLEL, Jones, Polarisation, all_parallel, along, jones
 from pyf3d.lpi.beams.profiles import BeamFile
-from pyf3d.lpi.beams.pulse import pulse_share
+from pyf3d.lpi.beams.pulse import pulse_share, shares_while_valid
 from pyf3d.lpi.beams.pulse_pace import pulse_pace
 from pyf3d.lpi.beams.pulse_rows import PulseFile, Table
 from pyf3d.lpi.crossing.bundles import Bundle, Sines
@@ -48,12 +48,7 @@ def pump_frequency(beam: Beam, wavelength: float) -> float:
 
 
 def _pulse_digest(beam: Beam) -> Digest:
-    shares = []
-    for time in PULSE_PROBES:
-        try:
-            shares.append(pulse_share(beam.pulse, time, ""))
-        except InputError:  # it need hold only for as long as the run lasts
-            break
+    shares = shares_while_valid(beam.pulse, PULSE_PROBES)
     return [near(np.dot(shares, np.sqrt(np.arange(1, len(shares) + 1))), sum(shares))]
 
 

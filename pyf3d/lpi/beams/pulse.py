@@ -4,7 +4,8 @@ import bisect
 import math
 import os
 import reprlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -96,3 +97,13 @@ def pulse_share(pulse: Table | Callable[[float], Any] | None, time: float, name:
             "peak power, from 0 to 1: give the peak as the beam's intensity or power."
         )
     return max(0.0, share)
+
+
+def shares_while_valid(pulse: Callable[[float], Any], times: Iterable[float]) -> list[float]:
+    """A function's shares at these times, up to the first at which it fails. It need hold only for
+    as long as the run lasts."""
+    shares = []
+    with suppress(InputError):
+        for time in times:
+            shares.append(pulse_share(pulse, time, ""))
+    return shares

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from pyf3d.errors import InputError
-from pyf3d.lpi.beams.pulse import Pulse, pulse_share
+from pyf3d.lpi.beams.pulse import Pulse, shares_while_valid
 
 HORIZON = 1000.0  # ps, up to which a function is searched for spikes
 SAMPLES_A_SPIKE = 20  # so that its energy is right to 5% even if its edges are square
@@ -14,13 +13,9 @@ def _samples(pulse: Pulse) -> np.ndarray:
     if not callable(pulse):
         rows = np.array(pulse, float)
         return np.vstack([rows, rows[-1] + [HORIZON, 0]])
-    found = []
-    for time in (HORIZON * np.linspace(0, 1, 4096) ** 2).tolist():
-        try:
-            found.append((time, pulse_share(pulse, time, "")))
-        except InputError:  # it need hold only for as long as the run lasts
-            break
-    return np.array(found).reshape(-1, 2)
+    times = HORIZON * np.linspace(0, 1, 4096) ** 2
+    shares = shares_while_valid(pulse, times.tolist())
+    return np.column_stack([times[: len(shares)], shares])
 
 
 def pulse_pace(pulse: Pulse) -> float:
