@@ -79,8 +79,6 @@ def killed(seed, layout):
 
     def kill(sim):
         if sim.rank == victim:
-            for segment in re.findall(r"/dev/shm/mpich_\w+", Path("/proc/self/maps").read_text()):
-                Path(segment).unlink(missing_ok=True)  # which MPICH would leave behind
             os.write(1, f"Killing rank {victim}.\n".encode())
             os.kill(os.getpid(), signal.SIGKILL)
 

@@ -16,7 +16,6 @@ import contextlib
 import json
 import os
 import random
-import re
 import select
 import shutil
 import signal
@@ -139,7 +138,6 @@ class Launch:
     def __init__(self, folder, ranks, storage, durations, server):
         self.pids, self.open, self.durations = {}, defaultdict(dict), durations
         self.deadline, self.unread, self.log = time.monotonic() + PATIENCE, b"", folder / "log"
-        self.segments = set()  # of shared memory, which MPICH leaves behind when it is killed
         self.pipe, sender = os.pipe()
         variables = {"STORAGE": storage, "MPIR_CVAR_NUM_CLIQUES": str(ranks)}
         with open(self.log, "w") as log:
@@ -173,9 +171,6 @@ class Launch:
             for rank, now, event, what in (line.decode().split() for line in lines):
                 if event == "pid":
                     self.pids[rank] = int(what)
-                    with contextlib.suppress(OSError):
-                        mapped = Path(f"/proc/{what}/maps").read_text()
-                        self.segments.update(re.findall(r"/dev/shm/mpich_shm_\w+", mapped))
                 elif event == "enter":
                     self.open[rank][what] = float(now)
                     entered.append((rank, what))
@@ -194,8 +189,6 @@ class Launch:
         for _ in self.entries():
             pass
         os.close(self.pipe)
-        for segment in self.segments:
-            Path(segment).unlink(missing_ok=True)
         return self.wait()
 
 

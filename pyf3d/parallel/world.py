@@ -254,6 +254,4 @@ def job_world() -> World:
     """Collective on first use. All the ranks that the launcher started."""
     library.check_launcher()
     endings.start_watch()
-    world = World(*_duplicates())  # which no rank finishes before all have started MPI
-    library.unlink_shared_memory()
-    return world
+    return World(*_duplicates())

@@ -1,16 +1,14 @@
 """An exception on only some ranks, in the middle of collective work, never hangs a job."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pytest
 from support.live import attached
-from support.ranks import OPEN_MPI, environment, launcher, run_script
+from support.ranks import environment, launcher, run_script
 
 import pyf3d as pf
 
@@ -157,12 +155,3 @@ def test_a_notebooks_rank_gives_up_waiting_and_can_still_meet_the_others(tmp_pat
     """
     said = run_script(source, tmp_path, 2, timeout=40).stdout
     assert said.count("ZeroDivisionError") == 2
-
-
-@pytest.mark.skipif(bool(OPEN_MPI) or sys.platform != "linux", reason="about MPICH on Linux")
-def test_mpich_has_no_file_in_shared_memory_for_a_kill_to_leave():
-    from pyf3d.parallel.world import job_world
-
-    job_world()
-    mapped = re.findall(r"/dev/shm/mpich_shm_\w+", Path("/proc/self/maps").read_text())
-    assert mapped and not any(map(os.path.exists, mapped))

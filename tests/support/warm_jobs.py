@@ -57,7 +57,7 @@ def _answer(request, size, values):
         case "get_appnum":
             return "appnum appnum=0"
         case "get_my_kvsname":
-            return f"my_kvsname kvsname=job{os.getpid()}"
+            return f"my_kvsname kvsname={values['name']}"
         case "get_universe_size":
             return f"universe_size size={size}"
         case "put":
@@ -75,7 +75,8 @@ def _answer(request, size, values):
 def _serve_ranks(lines):
     """Until every rank has left. Raises if one does so before it has finalised MPI."""
     size, waiting = len(lines), []
-    values = {"PMI_process_mapping": f"(vector,(0,1,{size}))"}
+    # MPICH names its shared memory after the job, so no two jobs may have one name.
+    values = {"name": os.urandom(8).hex(), "PMI_process_mapping": f"(vector,(0,1,{size}))"}
     while lines:
         for line in select.select(lines, [], [])[0]:
             if not (text := line.recv(4096).decode()):

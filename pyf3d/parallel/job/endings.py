@@ -176,8 +176,7 @@ def install() -> None:
                 setattr(owner, name, _noting(getattr(owner, name)))
         if hasattr(sys.stdout, "reconfigure"):  # an abort must not swallow what was printed
             sys.stdout.reconfigure(line_buffering=True, write_through=False)
-        # MPICH's gforker, known by this, closes a rank's output at a byte that is not ASCII.
-        if "MPI_APPNUM" in os.environ:
+        if session.is_under_gforker():  # which closes a rank's output at a byte that is not ASCII
             for stream in (sys.stdout, sys.stderr):
                 if hasattr(stream, "reconfigure"):
                     stream.reconfigure(encoding="ascii", errors="backslashreplace")

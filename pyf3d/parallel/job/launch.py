@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyf3d.errors import RunError
-from pyf3d.parallel.job import host, reports, session
+from pyf3d.parallel.job import host, reports, session, shared_memory
 from pyf3d.parallel.job.children import (
     STOPPING,
     die_with_parent,
@@ -93,12 +93,17 @@ def launch(command: Sequence[str], ranks: int, received: list[int] | None = None
     environment[session.LAUNCHED_RANKS] = str(ranks)
     if sys.stderr.isatty() and sys.stdout.isatty():  # the ranks see only the launcher's pipes
         environment["PYF3D_TERMINAL"] = str(shutil.get_terminal_size().columns)
-    # gforker exits with 0 when its ranks are killed, so success needs a receipt from them.
-    needs_receipt = launcher[0].endswith("gforker")
+    is_gforker = launcher[0].endswith("gforker")
     receipts, sender = os.pipe()
-    if needs_receipt:
+    if is_gforker:  # which exits with 0 when its ranks are killed, so success needs their receipt
         environment[session.RECEIPT] = str(sender)
     received = [] if received is None else received
+
+    def prepare() -> None:
+        die_with_parent()
+        if is_gforker:  # for ranks that start MPI without pyf3d, as a notebook's do
+            with contextlib.suppress(RunError):  # between fork and exec, it would lose its message
+                shared_memory.remove_leftover(os.getpid())
 
     def forward(number: int) -> None:
         received.append(number)
@@ -118,11 +123,11 @@ def launch(command: Sequence[str], ranks: int, received: list[int] | None = None
                 stderr=err,
                 pass_fds=[sender],
                 start_new_session=True,
-                preexec_fn=die_with_parent,
+                preexec_fn=prepare,
             )
             with handling(STOPPING, forward):
                 status = wait_awake(job)
-        has_ended_whole = not needs_receipt or bool(select.select([receipts], [], [], 0)[0])
+        has_ended_whole = not is_gforker or bool(select.select([receipts], [], [], 0)[0])
     finally:
         os.close(receipts)
         os.close(sender)

@@ -1,13 +1,12 @@
 """The MPI library: loading it, and checking that the launcher belongs to it."""
 
 import os
-import re
 import sys
-from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from pyf3d.errors import RunError
-from pyf3d.parallel.job import session
+from pyf3d.parallel.job import session, shared_memory
 
 # Shared memory only: a job on one machine then opens no network port.
 LOCAL_TRANSPORT = {"UCX_TLS": "self,sm"}
@@ -38,8 +37,14 @@ def _load_wheels_libraries() -> None:
 
 def load_mpi() -> Any:
     """The module mpi4py.MPI. The first call starts MPI, which waits for the other ranks."""
-    if "mpi4py.MPI" in sys.modules:
-        return sys.modules["mpi4py.MPI"]
+    if "mpi4py.MPI" not in sys.modules:
+        _import_mpi()
+    if running_ranks():
+        shared_memory.unlink_own()
+    return sys.modules["mpi4py.MPI"]
+
+
+def _import_mpi() -> None:
     session.leave_slurm_shell()
     if session.is_only_slurm_task() and _has_mpich_wheel():
         session.leave_launcher()
@@ -49,13 +54,15 @@ def load_mpi() -> Any:
             "that mpi4py loads, the mpich wheel. Use `pyf3d run deck.py -n N`; or, to run on the "
             "site's MPI, `pip uninstall mpich` or set MPI4PY_LIBMPI to its libmpi.so."
         )
+    if session.is_under_gforker():
+        shared_memory.remove_leftover(os.getppid())
     settings = _start_up_settings()
     lent = settings.keys() - os.environ.keys()
     os.environ.update({name: settings[name] for name in lent})
     if session.is_command() and _has_mpich_wheel():
         _load_wheels_libraries()
     try:
-        from mpi4py import MPI
+        import_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:
         raise RunError(
             f"No MPI library could be loaded ({' / '.join(str(error).splitlines()[:2])}). "
@@ -65,7 +72,6 @@ def load_mpi() -> Any:
     finally:
         for name in lent:
             del os.environ[name]
-    return MPI
 
 
 def running_ranks() -> int:
@@ -96,14 +102,3 @@ def check_launcher() -> None:
                 "or that MPI's own mpirun; or set MPI4PY_LIBMPI to the launcher's libmpi.so. "
                 "With srun, choose the matching --mpi=pmi2 or --mpi=pmix."
             )
-
-
-def unlink_shared_memory() -> None:
-    """Once every rank has started MPI. The memory stays mapped, and is freed with the last rank.
-
-    MPICH itself removes its files in /dev/shm only at a proper end, so each killed job left some.
-    """
-    with suppress(OSError), open("/proc/self/maps", errors="replace") as maps:
-        for path in set(re.findall(r" (/dev/shm/mpich_shm_\w+)$", maps.read(), re.MULTILINE)):
-            with suppress(OSError):
-                os.unlink(path)

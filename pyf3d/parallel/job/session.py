@@ -63,6 +63,7 @@ _LAUNCHER_PREFIXES = (
     "PMIX_",
     "OMPI_COMM_WORLD_",
     "MV2_COMM_WORLD_",
+    "MPI_APPNUM",
     "PALS_RANKID",
     "SLURM_STEP_NUM_",
     "SLURM_PTY_",
@@ -73,6 +74,11 @@ RECEIPT = "PYF3D_RECEIPT_FD"
 
 def _is_under_mpirun() -> bool:
     return any(name in os.environ for name in _MPIRUN_VARIABLES)
+
+
+def is_under_gforker() -> bool:
+    """Whether the launcher is MPICH's gforker, which alone sets this variable."""
+    return "MPI_APPNUM" in os.environ
 
 
 def is_only_slurm_task() -> bool:

@@ -11,8 +11,7 @@ threads, only waits in `World.meet` and at the end of the deck are seen.
 Seeing into a blocking call also takes the handler of SIGURG. Without the thread or the handler, a
 rank whose call has raised waits just 3 to 6 s for the others (10 to 13 s with a `pf.Error`), as a
 rank of a notebook's cluster does. A blocking call that moves data is given 2 s more for each GB of
-a rank's memory. MPICH's files in /dev/shm are unlinked at a simulation's first use, so only a job
-that is killed before that leaves them behind.
+a rank's memory.
 """
 
 import os
