@@ -16,15 +16,14 @@ slow, thorough = pytest.mark.slow, pytest.mark.thorough
 
 # The two ranks share each plane. `starve` has rank 1 run out of memory in a function of pyf3d's.
 OPENING = """
-import pkgutil
+from unittest import mock
 import pyf3d as pf
 
 def starve(name):
-    owner, _, attribute = name.rpartition(".")
     def fail(*arguments, **keywords):
-        raise MemoryError("starved in " + attribute)
+        raise MemoryError("starved in " + name.rpartition(".")[2])
     if sim.rank == 1:
-        setattr(pkgutil.resolve_name(owner), attribute, fail)
+        mock.patch(name, fail).start()
 
 sim = pf.Simulation(
     pf.Grid(size=(20, 20, 12), zones=(8, 8, 8)),
@@ -77,7 +76,7 @@ def test_a_clients_request_that_fails_on_one_rank_ends_the_job(tmp_path, starved
         *(
             pytest.param(*case, marks=thorough)
             for case in [
-                (f"{SOLVER}._ring", "sim.dt"),
+                ("pyf3d.lpi.waves.ring.Ring.__init__", "sim.dt"),
                 (f"{WAVES}.new_volume", "sim.state['laser']"),
                 (f"{SOLVER}._take_step", "sim.step(5)"),
                 (f"{SOLVER}.refresh", "with sim.edit('Te') as Te: Te *= 2"),
