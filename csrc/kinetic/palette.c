@@ -216,6 +216,8 @@ static void place_of_bin(const pf_swatch *swatch, int32_t bin, double *place) {
     }
 }
 
+// Threads that miss a bin at once all fit it, and all take the code of the first to finish. Two
+// codes for one shape would make a strand look mixed, and its step would then round differently.
 int32_t pf_palette_fill(pf_palette *palette, const pf_swatch *swatch, int32_t bin) {
     const entry *own = (const entry *)swatch;
     double place[PF_MOST_AXES] = {0};
@@ -232,8 +234,10 @@ int32_t pf_palette_fill(pf_palette *palette, const pf_swatch *swatch, int32_t bi
             return 0;
         code = PF_CODES * index + fewest_poles(&shapes, profile.width);
     }
-    __atomic_store_n(swatch->codes + bin, code, __ATOMIC_RELAXED);
-    return code;
+    int32_t first = 0;
+    __atomic_compare_exchange_n(swatch->codes + bin, &first, code, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+    return first ? first : code;
 }
 
 pf_palette *pf_palette_new(const pf_mixture *mixture, const pf_mixture_table *table,

@@ -311,6 +311,16 @@ def test_a_shape_depends_on_its_zone_alone(ions, kind):
         assert np.array_equal(found[:, :count], shapes_of(whole)[:, some])
 
 
+def test_threads_that_meet_a_shape_together_give_it_one_index():
+    """The light's kernels round differently where neighbours' indices differ. Both threads have
+    the same run of plasmas, in a new mixture, so they fit the same shapes at the same time."""
+    Ti = np.tile(np.repeat(np.linspace(0.2, 1.5, 20), 16), 2)
+    for hydrogen in np.linspace(1.21, 1.29, 16):
+        response = response_of(line_of(0.1, 2, Ti, {"C": 1, "H": hydrogen}, threads=2), poles=3)
+        first, second = response.medium.zones_of(response.table)[core.SHAPE].reshape(2, -1)
+        assert len(set(first)) > 10 and np.array_equal(first, second)
+
+
 def test_every_vector_width_finds_the_shapes():
     for variant in core.variants():
         medium = line_of(*drawn(8, 21, "CH"), variant=variant)
