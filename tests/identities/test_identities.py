@@ -142,6 +142,43 @@ def test_beams_that_trade_twice_in_a_zone_do_so_alike_on_any_ranks_and_when_resu
         assert departure(split[name], straight[name]) < 1e-4
 
 
+EDITED = """
+    import sys
+    import numpy as np
+    import pyf3d as pf
+
+    sim = pf.Simulation(
+        pf.Grid((32, 32, 48), tuple(map(int, sys.argv[1:]))),
+        pf.Plasma(0.1, 2, lambda x, y, z: 1 + 0.004 * x + 0.001 * z, "CH"),
+        [pf.Beam(0.351, 2e15, angle=a, polarisation=(1, 0.3 + 0.4j)) for a in ((12, 0), (0, 14))],
+        [pf.SBS()],
+        planes_per_step=1,
+    )
+    sim.step(5)
+    for name in [name for name in sim.state if name.startswith("ion_wave")]:
+        with sim.edit(name) as wave:
+            wave *= 1.1
+    sim.step(5)
+    found = {name: sim.gather(name) for name in sim.state}
+    if sim.rank == 0:
+        np.savez("out.npz", **found)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("zones", [(1, 1, 2), (32, 32, 48)])
+def test_complex_fields_are_read_and_edited_alike_on_slabs_of_any_size(tmp_path, zones):
+    """NumPy's complex product can round differently on one zone, and on 32768 zones or more."""
+
+    def run(ranks):
+        run_script(EDITED, tmp_path, ranks, args=list(map(str, zones)))
+        return dict(np.load(tmp_path / "out.npz"))
+
+    whole, parted = run(None), run(2)
+    assert whole["ion_wave1"].all() and whole["laser1"].any()
+    assert [name for name in whole if parted[name].tobytes() != whole[name].tobytes()] == []
+
+
 def noisy(physics=None, **options):
     return simulation(
         pf.Grid((20, 30, 60), (20, 18, 40)),

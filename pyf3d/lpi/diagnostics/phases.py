@@ -43,7 +43,9 @@ class Phases:
                 k * carrier.ky * grid.y[ys, None],
                 k * carrier.kx * grid.x[xs],
             ):
-                values *= np.exp(1j * sign * phase).astype(np.complex64)
+                turn = np.exp(1j * sign * phase).astype(np.complex64)
+                # In single precision, NumPy would round this differently on a rank of one zone.
+                np.multiply(values, turn, out=values, dtype=np.complex128)
         return values
 
     def tilted_wave(self, values: np.ndarray, beat: Beat, sign: int = 1) -> np.ndarray:

@@ -60,5 +60,6 @@ class DensityWave(Moving):
         for pole in range(response.poles):
             rows = self.values[:, 2 * pole : 2 * pole + 2]
             state = planes.joined(device.download(rows), box)
-            np.multiply(values, shares[shapes, pole], out=state, where=where)
+            # On a large slab `*` would swap its operands, and round differently.
+            np.copyto(state, np.multiply(values, shares[shapes, pole]), where=where)
             rows[response.planes] = device.upload(planes.split(state, box)[response.planes])
