@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from support.outcomes import differing
 from support.ranks import ROOT, environment, launcher, run_script
 from support.toy import contents, toy
 
@@ -270,13 +271,13 @@ def test_backscatter_resumes_bit_for_bit_on_other_rank_counts(tmp_path):
     (tmp_path / "notes.txt").write_text("as it was")
     run_laser(tmp_path, None, name="whole")
     run_laser(tmp_path, 4, until=0.27)
-    whole = np.load(tmp_path / "whole.npz")
+    whole = dict(np.load(tmp_path / "whole.npz"))
     assert whole["sbs_intensity"].min() > 0
     for ranks in (1, 3, 6):
         shutil.copytree(tmp_path / "run", tmp_path / f"on{ranks}")
         assert "Resuming" in run_laser(tmp_path, ranks, name=f"on{ranks}").stdout
-        resumed = np.load(tmp_path / f"on{ranks}.npz")
-        assert [name for name in whole if whole[name].tobytes() != resumed[name].tobytes()] == []
+        resumed = dict(np.load(tmp_path / f"on{ranks}.npz"))
+        assert differing(resumed, whole) == []
 
 
 @pytest.mark.slow

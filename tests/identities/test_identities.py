@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.cases import beam, departure, plasma, simulation
+from support.outcomes import differing
 from support.ranks import run_script
 
 import pyf3d as pf
@@ -94,7 +95,7 @@ def serial(tmp_path_factory):
 def test_fields_and_history_are_the_same_on_any_ranks_and_threads(serial, tmp_path, ranks, threads):
     found = outcome(tmp_path, ranks, threads)
     assert found.keys() == serial.keys()
-    assert [name for name in serial if found[name].tobytes() != serial[name].tobytes()] == []
+    assert differing(found, serial) == []
 
 
 HALVED = """
@@ -137,7 +138,7 @@ def test_beams_that_trade_twice_in_a_zone_do_so_alike_on_any_ranks_and_when_resu
     run("resumed", None, 2, 0, 11)
     resumed = run("resumed", 2, 1, 0, 24)
     assert abs(straight["ion_wave_laser1_to_laser2_between"]).max() > 1e-4
-    assert [name for name in straight if resumed[name].tobytes() != straight[name].tobytes()] == []
+    assert differing(resumed, straight) == []
     for name in ("laser1", "laser2", "ion_wave_laser1_to_laser2_between", "transmission_1"):
         assert departure(split[name], straight[name]) < 1e-4
 
@@ -176,7 +177,7 @@ def test_complex_fields_are_read_and_edited_alike_on_slabs_of_any_size(tmp_path,
 
     whole, parted = run(None), run(2)
     assert whole["ion_wave1"].all() and whole["laser1"].any()
-    assert [name for name in whole if parted[name].tobytes() != whole[name].tobytes()] == []
+    assert differing(parted, whole) == []
 
 
 def noisy(physics=None, **options):
